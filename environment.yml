@@ -1,0 +1,36 @@
+name: baton
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx=15
+  - cmake=4
+  - ninja
+  - ccache
+  - llama.cpp=9222=cpu*
+  - libboost-headers=1.91
+  - libboost-devel=1.91
+  - nlohmann_json=3.12
+  - cli11=2
+  - spdlog=1
+  - xxhash=0.8
+  - openssl=3
+  - gtest=1
+  - rapidcheck
+  - nanobind=2
+  - scikit-build-core
+  - hdrhistogram-c
+  - python=3.12
+  - pip
+  - jinja2=3.1
+  - huggingface_hub=1
+  - gguf=0.17
+  - numpy=2
+  - safetensors
+  - openai=2
+  - pytest
+  - ruff
+  - mypy
+  - clang-tools=22
+  - clang-format=22
+  - ucx=1.22

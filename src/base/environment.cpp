@@ -1,0 +1,52 @@
+#include "base/environment.hpp"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <boost/algorithm/string.hpp>
+#include <cstdlib>
+
+namespace baton::environment {
+namespace {
+
+std::optional<std::string> variable(const char* name) {
+    const char* value = std::getenv(name);
+    if (value == nullptr || *value == '\0') return std::nullopt;
+    return value;
+}
+
+std::filesystem::path home() {
+    if (auto folder = variable("HOME")) return *folder;
+    const passwd* user = getpwuid(getuid());
+    return user != nullptr ? user->pw_dir : ".";
+}
+
+std::filesystem::path xdg_folder(const char* name, const char* under_home) {
+    const auto chosen = variable(name);
+    return (chosen ? std::filesystem::path(*chosen) : home() / under_home) / "baton";
+}
+
+}  // namespace
+
+std::vector<std::string> transports() {
+    std::vector<std::string> names;
+    const std::string list = boost::to_lower_copy(variable("BATON_TRANSPORTS").value_or(""));
+    boost::split(names, list, boost::is_any_of(", "));
+    std::erase(names, "");
+    return names;
+}
+
+std::optional<std::string> api_key() { return variable("BATON_API_KEY"); }
+
+std::filesystem::path executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+std::filesystem::path python() {
+    if (auto chosen = variable("BATON_PYTHON")) return *chosen;
+    return executable().replace_filename("python3");
+}
+
+std::filesystem::path config_folder() { return xdg_folder("XDG_CONFIG_HOME", ".config"); }
+std::filesystem::path cache_folder() { return xdg_folder("XDG_CACHE_HOME", ".cache"); }
+std::filesystem::path state_folder() { return xdg_folder("XDG_STATE_HOME", ".local/state"); }
+
+}  // namespace baton::environment

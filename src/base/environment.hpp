@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+/// Everything that Baton takes from the process's environment.
+namespace baton::environment {
+
+/// BATON_TRANSPORTS, split at commas and in lower case. Empty if it is not set.
+std::vector<std::string> transports();
+
+/// BATON_API_KEY, which keeps the key out of the process list.
+std::optional<std::string> api_key();
+
+/// The path of the running program.
+std::filesystem::path executable();
+
+/// The interpreter that has the `baton` package: BATON_PYTHON, or else the one beside the running program.
+std::filesystem::path python();
+
+/// Baton's folders under XDG_CONFIG_HOME, XDG_CACHE_HOME and XDG_STATE_HOME. They may not exist yet.
+std::filesystem::path config_folder();
+std::filesystem::path cache_folder();
+std::filesystem::path state_folder();
+
+}  // namespace baton::environment

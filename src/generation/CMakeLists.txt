@@ -1,0 +1,2 @@
+add_library(baton_generation INTERFACE)
+target_link_libraries(baton_generation INTERFACE baton_base)

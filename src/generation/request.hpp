@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace baton::generation {
+
+using Token = std::int32_t;
+
+struct LogitBias {
+    Token token = 0;
+    float bias = 0;
+};
+
+/// How the next token is chosen. Each default changes nothing.
+struct Sampling {
+    float temperature = 1;  ///< 0 is greedy.
+    float top_p = 1;        ///< 0 is greedy.
+    float min_p = 0;
+    std::uint32_t top_k = 0;
+    float repetition_penalty = 1;  ///< Applies to tokens of the prompt and the answer.
+    float presence_penalty = 0;    ///< These two apply to tokens of the answer.
+    float frequency_penalty = 0;
+    std::vector<LogitBias> logit_bias;
+    std::uint64_t seed = 0;  ///< Drawn at random by the API layer when the client gives none.
+};
+
+/// A request for one answer. Its sender has checked it against the model's limits.
+struct Request {
+    std::string id;             ///< For logs.
+    std::vector<Token> prompt;  ///< Not empty.
+    std::uint32_t max_tokens = 1;
+    std::uint32_t min_tokens = 0;  ///< No end token is chosen before this many.
+    bool ignore_eos = false;       ///< An end token counts as any other.
+    Sampling sampling;
+    std::optional<std::uint32_t> top_logprobs;  ///< If set, tokens carry a log-probability and this many alternatives.
+};
+
+}  // namespace baton::generation
