@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+
+#include "generation/generator.hpp"
+#include "http/server.hpp"
+#include "openai/served_model.hpp"
+
+namespace baton::openai {
+
+/// Serves /v1/completions, /v1/chat/completions and /v1/models. It has two threads of its own, which parse, render and
+/// tokenise. Destroying it ends its requests; that must come before the generator's end, and `io`'s. I/O thread only,
+/// or any one thread while `io` is not running.
+class Api {
+public:
+    Api(boost::asio::io_context& io, http::Server& server, generation::Generator& generator);
+    Api(const Api&) = delete;
+    Api& operator=(const Api&) = delete;
+    ~Api();
+
+    /// Sets the model for requests from now on. While there is none they are answered 503.
+    void serve(std::shared_ptr<const ServedModel> model);
+
+private:
+    class State;
+    std::shared_ptr<State> state_;
+};
+
+}  // namespace baton::openai

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "baton/result.hpp"
+#include "model/chat_template.hpp"
+#include "model/vocabulary.hpp"
+
+namespace baton::openai {
+
+/// All that the API needs to know of a model. Any thread.
+struct ServedModel {
+    std::string name;
+    std::shared_ptr<const model::Vocabulary> vocabulary;
+    std::shared_ptr<model::ChatTemplate> chat_template;
+    std::uint32_t context_limit = 0;  ///< The most tokens in a prompt and its answer together.
+};
+
+/// Takes the bytes from model::read_metadata(). Blocks for up to a second, until chats can be answered at once. A chat
+/// template that does not work is logged and fails only chats.
+Result<std::shared_ptr<const ServedModel>> load_served_model(std::string name, std::string_view metadata,
+                                                             std::uint32_t context_limit);
+
+}  // namespace baton::openai
