@@ -83,7 +83,7 @@ public:
     void revoke(const std::string& peer);
 
     /// Calls `handler` for each message that has arrived, in order, waiting up to `limit` for the first. Returns how
-    /// many there were, or Errc::cancelled after shutdown.
+    /// many there were, or Errc::cancelled after shutdown. The handler may call the agent, and must not throw.
     Result<std::size_t> receive(const std::function<void(const Notification&)>& handler,
                                 std::chrono::nanoseconds limit = {});
 

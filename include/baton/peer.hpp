@@ -43,10 +43,11 @@ public:
     /// Copies `local` into the peer's `remote` bytes. It is done when they are all in the peer's memory.
     Transfer write(SpanList local, SpanList remote, TransferOptions options = {});
 
-    /// Queues a message. Messages and puts to one peer arrive in order. Errc::would_block if the queue is full.
+    /// Queues a message. It arrives after every earlier message and put. Errc::would_block if the queue is full.
     Result<> notify(std::string_view message);
 
-    /// Queues a write of a few bytes, which are copied before it returns. Errc::would_block if the queue is full.
+    /// Queues a write of a few bytes, which are copied before it returns. Puts land in order, and an aligned 8-byte
+    /// one lands at once, so it can be a flag for those before it. Errc::would_block if the queue is full.
     Result<> put_short(RegionId region, std::uint64_t offset, std::span<const std::byte> bytes);
 
     /// Done when every earlier message and put has reached the peer. Fails if one since the last flush was refused or

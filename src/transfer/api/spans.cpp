@@ -1,0 +1,87 @@
+#include "baton/spans.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/error.hpp"
+#include "transfer/memory/span_cursor.hpp"
+
+namespace baton {
+namespace {
+
+__extension__ using Wide = unsigned __int128;
+constexpr std::uint64_t largest = std::numeric_limits<std::uint64_t>::max();
+constexpr std::uint64_t max_blocks = std::uint64_t{1} << 32;
+
+std::uint64_t saturate(Wide value) { return value > largest ? largest : static_cast<std::uint64_t>(value); }
+
+bool overflows(const BlockRun& run) {
+    const Wide end = Wide{run.offset} + run.length + saturate(Wide{run.count - 1} * run.stride) +
+                     saturate(Wide{run.pieces - 1} * run.piece_stride);
+    return end >= largest || Wide{run.pieces} * run.length >= largest;
+}
+
+bool continues(const BlockRun& run, const Span& block) {
+    if (block.region != run.region || block.length != run.length || block.offset < run.offset) return false;
+    return run.count == 1 || block.offset - run.offset == run.count * run.stride;
+}
+
+}  // namespace
+
+SpanList::SpanList(std::vector<Span> spans) {
+    Wide bytes = 0;
+    for (const Span& span : spans) bytes += span.length;
+    data_ =
+        std::make_shared<transfer::ListData>(transfer::ListData{.spans = std::move(spans), .bytes = saturate(bytes)});
+}
+
+std::uint64_t SpanList::bytes() const { return data_->bytes; }
+
+Result<BlockTable> BlockTable::from_runs(std::vector<BlockRun> runs) {
+    auto table = std::make_shared<transfer::TableData>();
+    table->ends.reserve(runs.size());
+    table->common_count = runs.empty() ? 0 : runs[0].count;
+    std::uint64_t blocks = 0;
+    for (const BlockRun& run : runs) {
+        const std::size_t number = table->ends.size();
+        if (run.count == 0 || run.pieces == 0 || run.length == 0) {
+            return fail(Errc::invalid_argument, "run {} of the block table has a zero count, length or pieces", number);
+        }
+        if (overflows(run))
+            return fail(Errc::out_of_range, "the offsets of run {} of the block table overflow", number);
+        if (run.count > max_blocks - blocks) return fail(Errc::out_of_range, "a block table holds at most 2^32 blocks");
+        blocks += run.count;
+        table->ends.push_back(blocks);
+        if (run.count != table->common_count) table->common_count = 0;
+    }
+    table->runs = std::move(runs);
+    return BlockTable(std::move(table));
+}
+
+Result<BlockTable> BlockTable::from_spans(std::span<const Span> blocks) {
+    std::vector<BlockRun> runs;
+    for (const Span& block : blocks) {
+        if (runs.empty() || !continues(runs.back(), block)) {
+            runs.push_back({.region = block.region, .offset = block.offset, .length = block.length});
+        } else if (runs.back().count++ == 1) {
+            runs.back().stride = block.offset - runs.back().offset;
+        }
+    }
+    return from_runs(std::move(runs));
+}
+
+std::uint64_t BlockTable::size() const { return data_->ends.empty() ? 0 : data_->ends.back(); }
+
+Result<SpanList> BlockTable::select(std::vector<std::uint32_t> indices) const {
+    const std::uint64_t blocks = size();
+    Wide bytes = 0;
+    for (const std::uint32_t index : indices) {
+        if (index >= blocks) return fail(Errc::out_of_range, "block {} is not in a table of {} blocks", index, blocks);
+        const BlockRun& run = data_->runs.size() == 1 ? data_->runs[0] : data_->locate(index).first;
+        bytes += run.pieces * run.length;
+    }
+    return SpanList(std::make_shared<const transfer::ListData>(
+        transfer::ListData{.table = data_, .indices = std::move(indices), .bytes = saturate(bytes)}));
+}
+
+}  // namespace baton

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstring>
+#include <string_view>
+
+#include "transfer/channel.hpp"
+#include "transfer/link/wire.hpp"
+#include "transfer/memory/byte_queue.hpp"
+
+namespace baton::transfer {
+
+/// What a connection has yet to send: frames, and at most one payload that is still in a caller's memory.
+class FrameWriter {
+public:
+    template <class Body>
+    void add(const Body& body, std::string_view tail = {}, std::string_view more = {}) {
+        static_assert(std::has_unique_object_representations_v<Body>);
+        const std::size_t size = sizeof body + tail.size() + more.size();
+        const wire::Header header{Body::kind, static_cast<std::uint32_t>(size)};
+        char* out = queued_.extend(sizeof header + size);
+        std::memcpy(out, &header, sizeof header);
+        std::memcpy(out + sizeof header, &body, sizeof body);
+        std::ranges::copy(more, std::ranges::copy(tail, out + sizeof header + sizeof body).out);
+    }
+
+    /// Whether another segment may be added now.
+    [[nodiscard]] bool has_room() const { return sending_.empty() && queued_.size() < batch_bytes; }
+
+    /// Puts the bytes right after the last frame. Needs has_room() before that frame was added.
+    void add_payload(IoList& payload);
+
+    /// Whether a caller's memory is still to be read.
+    [[nodiscard]] bool holds_payload() const { return payload_bytes_ > 0 && !sending_.empty(); }
+
+    /// Lets go of that memory. The peer expects the bytes, so zeros take their place.
+    void abandon_payload();
+
+    /// Says whether anything moved.
+    bool send(Channel& channel);
+
+    [[nodiscard]] bool empty() const { return sending_.empty() && queued_.empty(); }
+    [[nodiscard]] std::size_t queued_bytes() const { return queued_.size(); }
+    void clear();
+
+private:
+    static constexpr std::size_t batch_bytes = 64 << 10;
+
+    void start_sending();
+
+    ByteQueue queued_;
+    ByteQueue frozen_;  ///< The frames at the front of `sending_`, which must not move.
+    IoList sending_;
+    std::size_t payload_bytes_ = 0;
+};
+
+}  // namespace baton::transfer

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+
+#include "transfer/connect/dialer.hpp"
+#include "transfer/link/link.hpp"
+#include "transfer/link/operation.hpp"
+#include "transfer/link/windows.hpp"
+
+namespace baton::transfer {
+
+/// The asking end of a connection, behind a Peer. It carries operations and short messages, and dials when it has no
+/// connection. If one breaks, everything on it fails: nothing is ever sent twice.
+class Remote final : public Link {
+public:
+    Remote(Driver& driver, const Registry& registry, const ConnectSettings& settings, Metadata metadata);
+
+    [[nodiscard]] const Metadata& metadata() const { return metadata_; }
+    [[nodiscard]] const Windows& windows() const { return windows_; }
+    void update(Metadata metadata);
+
+    /// Starts connecting, unless that is done or under way.
+    void connect();
+
+    void post(const std::shared_ptr<Operation>& operation);
+    Result<> notify(std::string_view message);
+    Result<> put(RegionId region, std::uint64_t offset, std::span<const std::byte> bytes);
+
+    /// Ends an operation in flight, and lets go of its memory.
+    void end(Operation& operation, Result<> result);
+    void end_all(const Error& error);
+
+    /// Whether a message or put has been queued that no flush has covered.
+    [[nodiscard]] bool has_unflushed() const { return shorts_flushed_ != shorts_queued_; }
+
+    /// Ends everything, for good. Later calls fail with `error`.
+    void close(const Error& error);
+
+private:
+    struct PendingRead {
+        std::shared_ptr<Operation> operation;
+        Extents local;
+        std::uint32_t bytes = 0;
+        bool last = false;
+        bool has_data = false;
+    };
+    /// What a flush covers: short frames up to this count.
+    struct PendingFlush {
+        std::uint64_t operation = 0;
+        std::uint64_t shorts = 0;
+    };
+
+    Result<> on_frame(const wire::Frame& frame) override;
+    void on_payload_end() override {}
+    std::size_t add_segment() override;
+    void on_incoming_lost(const Error& error) override {
+        end(*reads_in_flight_.front().operation, std::unexpected(error));
+    }
+    void on_outgoing_lost(const Error& error) override { end(*writing_, std::unexpected(error)); }
+    void on_broken(const Error& error) override;
+
+    void on_dialed(Result<Connection> connection);
+    void lose_connection(const Error& error);
+
+    std::size_t add_read();
+    std::size_t add_write();
+    void add_flush(std::uint64_t operation);
+    Result<> on_data(const wire::Data& data, std::string_view source);
+    Result<> on_read_end(const wire::ReadEnd& read_end, std::string_view message);
+    Result<> on_outcome(const wire::Outcome& outcome, std::string_view message);
+
+    void begin_segment(Operation& operation, Operation::Segment& segment) const;
+    void count_payload(Operation& operation, std::uint32_t bytes, bool shared) const;
+    Result<> admit_short();
+    [[nodiscard]] Error about_peer(const Error& error) const;
+    [[nodiscard]] Result<> peers_verdict(std::uint64_t status, std::string_view message) const;
+
+    Metadata metadata_;
+    Dialer dialer_;
+    const Transport* transport_ = nullptr;
+    std::optional<Error> closed_;
+
+    std::uint64_t last_id_ = 0;
+    std::map<std::uint64_t, std::shared_ptr<Operation>> operations_;
+    std::map<std::uint64_t, Operation*> reads_;  ///< These two have segments left to send, and go in order of id.
+    std::map<std::uint64_t, Operation*> writes_;
+    std::deque<PendingRead> reads_in_flight_;
+    std::size_t read_bytes_in_flight_ = 0;
+    bool read_window_full_ = false;
+    std::shared_ptr<Operation> writing_;  ///< Whose payload the writer may hold.
+    Operation::Segment segment_;
+
+    Windows windows_;
+    std::uint64_t shorts_queued_ = 0;
+    std::uint64_t shorts_flushed_ = 0;
+    std::uint64_t last_queued_put_ = 0;
+    std::deque<PendingFlush> flushes_;
+    Result<> shorts_result_;  ///< A loss or refusal that no caller's flush has reported yet.
+};
+
+}  // namespace baton::transfer

@@ -1,0 +1,146 @@
+// How a Remote turns reads and writes into segments, and what it does with the answers.
+
+#include "transfer/link/remote.hpp"
+
+namespace baton::transfer {
+namespace {
+
+/// Enough to fill 100 Gb/s at a round trip of a millisecond. It also bounds what a cancelled read still brings in.
+constexpr std::size_t read_window_bytes = 16 << 20;
+
+Result<> about_local(Result<> result) {
+    return result.transform_error([](const Error& error) { return Error{error.code, "local " + error.message}; });
+}
+
+}  // namespace
+
+std::size_t Remote::add_segment() {
+    // The window is refilled half at a time, so that requests go in batches and the owner can rest between them.
+    const std::size_t share = read_window_full_ ? 2 : 1;
+    read_window_full_ = read_bytes_in_flight_ >= read_window_bytes / share ||
+                        reads_in_flight_.size() >= wire::max_reads_in_flight / share;
+    if (!reads_.empty() && !read_window_full_) return add_read();
+    return writes_.empty() ? 0 : add_write();
+}
+
+void Remote::begin_segment(Operation& operation, Operation::Segment& segment) const {
+    if (operation.telemetry.transport.empty()) {
+        operation.telemetry.transport = transport_->name();
+        operation.telemetry.started = Clock::now();
+    }
+    operation.cut(segment);
+    operation.all_sent = segment.last;
+}
+
+void Remote::count_payload(Operation& operation, std::uint32_t bytes, bool shared) const {
+    operation.telemetry.bytes += bytes;
+    // A transfer that takes both paths is named for the slower.
+    if (!shared || operation.telemetry.path.empty())
+        operation.telemetry.path = shared ? "shm-mapped" : channel_->path();
+}
+
+std::size_t Remote::add_read() {
+    Operation& operation = *reads_.begin()->second;
+    begin_segment(operation, segment_);
+    if (segment_.last) reads_.erase(reads_.begin());
+    writer_.add(wire::Read{static_cast<std::uint32_t>(segment_.remote.size())}, wire::bytes_of(segment_.remote));
+    reads_in_flight_.push_back({operations_.at(operation.id), segment_.local, segment_.bytes, segment_.last});
+    read_bytes_in_flight_ += segment_.bytes;
+    return 1 + wire::bytes_of(segment_.remote).size();
+}
+
+std::size_t Remote::add_write() {
+    Operation& operation = *writes_.begin()->second;
+    begin_segment(operation, segment_);
+    if (auto resolved = registry_.resolve(segment_.local, {}, outgoing_); !resolved) {
+        end(operation, about_local(std::move(resolved)));
+        return 1;
+    }
+    if (segment_.last) writes_.erase(writes_.begin());
+    writing_ = operations_.at(operation.id);
+    const wire::Write write{operation.id, operation.epoch, static_cast<std::uint16_t>(segment_.remote.size()),
+                            segment_.last};
+    // The peer has proved no name to us, so it may map only what every peer may read.
+    const bool shared =
+        add_with_payload(write, wire::bytes_of(segment_.remote), segment_.local, {Claim::Use::read, {}});
+    count_payload(operation, segment_.bytes, shared);
+    return 1 + (shared ? 2 * wire::bytes_of(segment_.remote).size() : segment_.bytes);
+}
+
+Result<> Remote::on_frame(const wire::Frame& frame) {
+    using wire::Kind;
+    switch (frame.kind) {
+        case Kind::data: return open<wire::Data>(frame, std::bind_front(&Remote::on_data, this));
+        case Kind::read_end: return open<wire::ReadEnd>(frame, std::bind_front(&Remote::on_read_end, this));
+        case Kind::outcome: return open<wire::Outcome>(frame, std::bind_front(&Remote::on_outcome, this));
+        case Kind::fenced:
+            return open<wire::Fenced>(frame, [&](const auto& fenced, std::string_view) {
+                metadata_.epoch = std::max(metadata_.epoch, fenced.epoch);
+                return Result<>();
+            });
+        case Kind::share:
+            return open<wire::Share>(frame, [&](const auto& share, std::string_view) {
+                return shares_.accept(share, *channel_).transform([&](const auto& mapping) {
+                    if (share.writable != 0) windows_.add(share.region, mapping);
+                });
+            });
+        case Kind::unshare:
+            return open<wire::Unshare>(frame, [&](const auto& unshare, std::string_view) {
+                shares_.drop(unshare.region);
+                windows_.close(unshare.region);
+                return Result<>();
+            });
+        default: return malformed(frame.kind);
+    }
+}
+
+Result<> Remote::on_data(const wire::Data& data, std::string_view source) {
+    if (reads_in_flight_.empty()) return malformed(wire::Kind::data);
+    PendingRead& read = reads_in_flight_.front();
+    if (std::exchange(read.has_data, true) || data.bytes != read.bytes) return malformed(wire::Kind::data);
+    Operation& operation = *read.operation;
+    if (operation.carrier != nullptr) {
+        if (auto resolved = registry_.resolve(read.local, {}, incoming_); resolved) {
+            count_payload(operation, data.bytes, !source.empty());
+        } else {
+            end(operation, about_local(std::move(resolved)));
+        }
+    }
+    return take_payload(data.bytes, source, operation.carrier != nullptr);
+}
+
+Result<> Remote::on_read_end(const wire::ReadEnd& read_end, std::string_view message) {
+    if (reads_in_flight_.empty() || (read_end.status == 0 && !reads_in_flight_.front().has_data)) {
+        return malformed(wire::Kind::read_end);
+    }
+    const PendingRead read = std::move(reads_in_flight_.front());
+    reads_in_flight_.pop_front();
+    read_bytes_in_flight_ -= read.bytes;
+    if (read.last || read_end.status != 0) end(*read.operation, peers_verdict(read_end.status, message));
+    return {};
+}
+
+Result<> Remote::on_outcome(const wire::Outcome& outcome, std::string_view message) {
+    Result<> result = peers_verdict(outcome.status, message);
+    const auto found = operations_.find(outcome.operation);
+    if (!flushes_.empty() && flushes_.front().operation == outcome.operation) {
+        shorts_flushed_ = flushes_.front().shorts;
+        flushes_.pop_front();
+        // If nobody waits for this flush, its news is kept for the next.
+        if (shorts_result_) shorts_result_ = std::move(result);
+        result = found == operations_.end() ? Result<>() : std::exchange(shorts_result_, {});
+    }
+    if (found == operations_.end()) return {};
+    Operation& operation = *found->second;
+    if (operation.kind == Operation::Kind::read || (result && !operation.all_sent)) {
+        return malformed(wire::Kind::outcome);
+    }
+    end(operation, std::move(result));
+    return {};
+}
+
+Result<> Remote::peers_verdict(std::uint64_t status, std::string_view message) const {
+    return wire::result_of(status, message).transform_error([&](const Error& error) { return about_peer(error); });
+}
+
+}  // namespace baton::transfer

@@ -1,0 +1,54 @@
+// A Remote's messages, puts and flushes, which have no handle and are copied into its queue.
+
+#include "transfer/link/remote.hpp"
+
+namespace baton::transfer {
+namespace {
+
+/// Past this, callers are told to come back later.
+constexpr std::size_t max_queued_bytes = 1 << 20;
+
+}  // namespace
+
+inline Result<> Remote::admit_short() {
+    if (!channel_) [[unlikely]] {
+        if (closed_) return std::unexpected(*closed_);
+        connect();
+    }
+    if (writer_.queued_bytes() >= max_queued_bytes) [[unlikely]] {
+        driver_.posted(*this);
+        return std::unexpected(Error{Errc::would_block, "queue is full"});
+    }
+    ++shorts_queued_;
+    return {};
+}
+
+Result<> Remote::notify(std::string_view message) {
+    BATON_TRY(admit_short());
+    writer_.add(wire::Notify{wire::never_fenced}, message);
+    driver_.posted(*this);
+    return {};
+}
+
+Result<> Remote::put(RegionId region, std::uint64_t offset, std::span<const std::byte> bytes) {
+    // A direct store must not overtake a put that is still in the queue.
+    if (last_queued_put_ <= shorts_flushed_ && windows_.has(region)) {
+        windows_.select(region);
+        if (windows_.put(region, offset, bytes)) return {};
+    }
+    BATON_TRY(admit_short());
+    windows_.deselect();
+    last_queued_put_ = shorts_queued_;
+    writer_.add(wire::Put{offset, region, metadata_.epoch},
+                {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    if (flushes_.empty() && windows_.has(region)) add_flush(++last_id_);
+    driver_.posted(*this);
+    return {};
+}
+
+void Remote::add_flush(std::uint64_t operation) {
+    writer_.add(wire::Flush{operation});
+    flushes_.push_back({operation, shorts_queued_});
+}
+
+}  // namespace baton::transfer

@@ -1,0 +1,124 @@
+#include "transfer/link/session.hpp"
+
+#include "transfer/memory/small_store.hpp"
+
+namespace baton::transfer {
+namespace {
+
+/// A peer that leaves this much of our answers unread is not listened to until it catches up.
+constexpr std::size_t max_unsent_bytes = 1 << 20;
+
+}  // namespace
+
+Session::Session(Driver& driver, const Registry& registry, Inbox& inbox, std::uint64_t number, Visitor visitor,
+                 std::unique_ptr<Channel> channel, std::function<void()> ended)
+    : Link(driver, registry), inbox_(inbox), number_(number), visitor_(std::move(visitor)), ended_(std::move(ended)) {
+    attach(std::move(channel));
+}
+
+void Session::fence(wire::Epoch epoch) {
+    visitor_.fenced_at = epoch;
+    writer_.add(wire::Fenced{epoch});
+    if (reader_.in_payload()) {
+        reader_.abandon_payload();
+        write_result_ = check_fence(0);
+    }
+    driver_.posted(*this);
+}
+
+Result<> Session::check_fence(wire::Epoch epoch) const {
+    if (epoch >= visitor_.fenced_at) return {};
+    return fail(Errc::fenced, "it fenced this agent's writes in flight");
+}
+
+bool Session::can_take_frames() const { return !inbox_.full() && writer_.queued_bytes() < max_unsent_bytes; }
+
+Result<> Session::on_frame(const wire::Frame& frame) {
+    using wire::Kind;
+    switch (frame.kind) {
+        case Kind::notify:
+            return open<wire::Notify>(frame, [&](const auto& notify, std::string_view message) {
+                if (notify.epoch >= visitor_.fenced_at) {
+                    inbox_.add(number_, visitor_.name, message);
+                    driver_.announce();
+                }
+                return Result<>();
+            });
+        case Kind::put:
+            return open<wire::Put>(frame, [&](const auto& put, std::string_view bytes) {
+                if (auto applied = apply_put(put, bytes); !applied && puts_result_) puts_result_ = std::move(applied);
+                return Result<>();
+            });
+        case Kind::flush:
+            return open<wire::Flush>(frame, [&](const auto& flush, std::string_view) {
+                answer(flush.operation, std::exchange(puts_result_, {}));
+                return Result<>();
+            });
+        case Kind::write: return open<wire::Write>(frame, std::bind_front(&Session::on_write, this));
+        case Kind::read: return open<wire::Read>(frame, std::bind_front(&Session::on_read, this));
+        case Kind::share:
+            return open<wire::Share>(frame, [&](const auto& share, std::string_view) {
+                return shares_.accept({share.region, 0}, *channel_).transform([](const auto&) {});
+            });
+        case Kind::unshare:
+            return open<wire::Unshare>(frame, [&](const auto& unshare, std::string_view) {
+                shares_.drop(unshare.region);
+                return Result<>();
+            });
+        default: return malformed(frame.kind);
+    }
+}
+
+Result<> Session::on_write(const wire::Write& write, std::string_view tail) {
+    const std::size_t split = write.targets * sizeof(Extent);
+    const auto bytes = wire::parse_extents(tail.substr(0, split), targets_);
+    if (!bytes || split > tail.size()) return malformed(wire::Kind::write);
+    write_ = write;
+    write_result_ = check_fence(write.epoch).and_then([&] {
+        return registry_.resolve(targets_, {Claim::Use::write, visitor_.grant}, incoming_);
+    });
+    return take_payload(*bytes, tail.substr(split), write_result_.has_value());
+}
+
+void Session::on_payload_end() {
+    if (write_.last != 0 || !write_result_) answer(write_.operation, write_result_);
+}
+
+void Session::answer(std::uint64_t operation, const Result<>& result) {
+    writer_.add(wire::Outcome{operation, wire::status_of(result)}, wire::message_of(result));
+}
+
+Result<> Session::on_read(const wire::Read& read, std::string_view tail) {
+    if (reads_.size() == wire::max_reads_in_flight) return fail(Errc::protocol, "it has too many reads in flight");
+    if (!wire::parse_extents(tail, reads_.emplace_back()) || reads_.back().size() != read.extents) {
+        return malformed(wire::Kind::read);
+    }
+    return {};
+}
+
+std::size_t Session::add_segment() {
+    if (read_result_) {
+        writer_.add(wire::ReadEnd{wire::status_of(*read_result_)}, wire::message_of(*read_result_));
+        read_result_.reset();
+    }
+    if (reads_.empty()) return 0;
+    const Extents source = std::move(reads_.front());
+    reads_.pop_front();
+    const Claim claim{Claim::Use::read, visitor_.grant};
+    read_result_ = registry_.resolve(source, claim, outgoing_);
+    if (!*read_result_) return 1;
+    const auto bytes = static_cast<std::uint32_t>(outgoing_.memory.bytes());
+    return 1 + (add_with_payload(wire::Data{bytes}, {}, source, claim) ? wire::bytes_of(source).size() : bytes);
+}
+
+Result<> Session::apply_put(const wire::Put& put, std::string_view bytes) {
+    BATON_TRY(check_fence(put.epoch));
+    BATON_LET(region, registry_.find(put.region, {Claim::Use::write, visitor_.grant}));
+    const Extent extent{put.region, static_cast<std::uint32_t>(bytes.size()), put.offset};
+    if (!extent.fits_in(region->bytes.size())) return outside_region(extent, region->bytes.size());
+    store_small(region->bytes.data() + put.offset, std::as_bytes(std::span(bytes)));
+    if (region->access == Access::put_short) shares_.offer(*region, *channel_, writer_);
+    return {};
+}
+
+}  // namespace baton::transfer

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
+#include <memory>
+
+#include "transfer/link/frame_writer.hpp"
+#include "transfer/memory/registry.hpp"
+
+namespace baton::transfer {
+
+/// The allocated regions that the two ends of a connection have mapped of each other. A payload that lies in them is
+/// not sent: its extents are, and the receiver copies it out. So memory is still written only by its own agent.
+class Shares {
+public:
+    /// Has the peer map our region, if it does not yet. False if it cannot be mapped; the caller checks access.
+    bool offer(const LocalRegion& region, Channel& channel, FrameWriter& writer);
+    void withdraw(RegionId region, FrameWriter& writer);
+
+    /// Maps the peer's region, whose descriptor is waiting in the channel.
+    Result<std::shared_ptr<Mapping>> accept(const wire::Share& share, Channel& channel);
+    void drop(RegionId region) { theirs_.erase(region); }
+
+    /// Copies extents of the peer's regions.
+    Result<> copy_out(std::span<const Extent> extents, IoList& to);
+
+    void clear();
+
+private:
+    boost::unordered_flat_set<RegionId> ours_;
+    boost::unordered_flat_map<RegionId, std::shared_ptr<Mapping>> theirs_;
+    IoList from_;
+};
+
+}  // namespace baton::transfer

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "baton/spans.hpp"
+
+namespace baton::transfer {
+
+/// A span short enough for one segment, as it crosses the wire.
+struct Extent {
+    RegionId region;
+    std::uint32_t length;
+    std::uint64_t offset;
+
+    [[nodiscard]] bool fits_in(std::uint64_t size) const { return offset <= size && length <= size - offset; }
+};
+
+using Extents = std::vector<Extent>;
+
+}  // namespace baton::transfer

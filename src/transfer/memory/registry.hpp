@@ -1,0 +1,66 @@
+#pragma once
+
+#include <boost/container/flat_set.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "baton/region.hpp"
+#include "transfer/memory/extent.hpp"
+#include "transfer/memory/io_list.hpp"
+#include "transfer/memory/mapping.hpp"
+
+namespace baton::transfer {
+
+/// Who wants to use memory, and for what.
+struct Claim {
+    enum class Use : std::uint8_t { own, read, write };
+    Use use = Use::own;
+    std::string_view grant;  ///< The name that the peer's key was made for; empty for the shared key.
+};
+
+struct LocalRegion {
+    RegionId id = 0;
+    std::span<std::byte> bytes;
+    Access access = Access::none;
+    std::string audience;            ///< The one peer that may reach it, if not empty.
+    std::optional<Mapping> mapping;  ///< If the agent allocated it.
+
+    [[nodiscard]] bool visible_to(std::string_view grant) const {
+        return access != Access::none && (audience.empty() || audience == grant);
+    }
+    [[nodiscard]] bool allows(const Claim& claim) const;
+};
+
+/// The memory that a list of extents names, and the regions that it lies in.
+struct Resolved {
+    IoList memory;
+    boost::container::flat_set<RegionId> regions;
+};
+
+/// An agent's regions, and the one place where ids and offsets become addresses. Under the agent's lock.
+class Registry {
+public:
+    Result<std::shared_ptr<const LocalRegion>> add(LocalRegion region);
+    bool remove(RegionId id) { return regions_.erase(id) > 0; }
+
+    [[nodiscard]] Result<const LocalRegion*> find(RegionId id, const Claim& claim) const;
+
+    /// Checks every extent's region, access and range, and fills `out`.
+    Result<> resolve(std::span<const Extent> extents, const Claim& claim, Resolved& out) const;
+
+    [[nodiscard]] std::vector<RegionInfo> visible_to(std::string_view grant) const;
+
+private:
+    boost::unordered_flat_map<RegionId, std::shared_ptr<const LocalRegion>> regions_;
+    RegionId last_id_ = 0;
+};
+
+/// The error for an extent that does not fit in a region of `size` bytes.
+std::unexpected<Error> outside_region(const Extent& extent, std::size_t size);
+
+}  // namespace baton::transfer

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "baton/agent.hpp"
+#include "transfer/channel.hpp"
+
+namespace baton::transfer {
+
+enum class Side : bool { dialer, listener };
+
+struct Listening {
+    Fd socket;
+    std::vector<std::string> addresses;  ///< What peers pass to dial(), best first.
+};
+
+/// One way to reach a peer. A connection starts as a stream socket, on which the two ends prove the key; the transport
+/// then makes a channel of it. Stateless; any thread.
+class Transport {
+public:
+    virtual ~Transport() = default;
+
+    [[nodiscard]] virtual std::string_view name() const = 0;
+
+    /// Its own status first, then that of any fast path.
+    [[nodiscard]] virtual std::vector<TransportStatus> probe() const = 0;
+
+    [[nodiscard]] virtual Result<Listening> listen(const AgentOptions& options) const = 0;
+
+    /// Starts connecting, without blocking.
+    [[nodiscard]] virtual Result<Fd> dial(const std::string& address) const = 0;
+
+    /// Whether a connection on this socket must stay inside TLS, in which case open() is not called.
+    [[nodiscard]] virtual bool needs_encryption(int socket, Encryption policy) const = 0;
+
+    [[nodiscard]] virtual Result<std::unique_ptr<Channel>> open(Fd socket, Side side) const = 0;
+};
+
+/// Every transport in this build, fastest first.
+std::span<const Transport* const> all_transports();
+
+/// Those that are named, or else those in BATON_TRANSPORTS, or else all; fastest first.
+Result<std::vector<const Transport*>> choose_transports(std::vector<std::string> names);
+
+}  // namespace baton::transfer
