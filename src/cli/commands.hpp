@@ -1,0 +1,21 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <functional>
+
+#include "baton/result.hpp"
+
+namespace baton::cli {
+
+/// What a parsed command line does. It returns the exit status, or an error for main to print.
+using Action = std::function<Result<int>()>;
+
+// Each adds its subcommand to `app`, and sets `action` if that is the one chosen.
+
+// Serving.
+
+// The transfer engine's tools.
+
+// Measuring servers.
+
+}  // namespace baton::cli
