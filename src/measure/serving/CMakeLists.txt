@@ -1,0 +1,3 @@
+find_package(Boost 1.86 CONFIG REQUIRED COMPONENTS json)
+
+add_subdirectory(workload)

@@ -1,0 +1,1 @@
+baton_layer(measure_workload PUBLIC baton_base PRIVATE Boost::json)

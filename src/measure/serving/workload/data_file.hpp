@@ -1,0 +1,29 @@
+#pragma once
+
+#include <boost/json/fwd.hpp>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "baton/result.hpp"
+
+// Reading of UTF-8 data files, of up to 2 GiB. An error, the callback's too, comes back as "FILE:LINE: cause". A file
+// with no record is an error.
+namespace baton::measure {
+
+/// Visits each object of a file of JSON lines, or of one JSON array.
+Result<> read_json_records(const std::filesystem::path& path,
+                           const std::function<Result<>(const boost::json::object&)>& visit);
+
+/// Visits each row under the header that names all of `columns`, with its cells in that order. Cells are separated by
+/// commas, semicolons or tabs, as in the header. Case, spaces and underscores in names don't count.
+Result<> read_table(const std::filesystem::path& path, std::span<const std::string_view> columns,
+                    const std::function<Result<>(std::span<const std::string>)>& visit);
+
+/// The finite number that is all of `text`.
+std::optional<double> parse_number(std::string_view text);
+
+}  // namespace baton::measure

@@ -1,0 +1,1 @@
+baton_test(measure baton_measure_workload)
