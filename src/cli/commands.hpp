@@ -15,6 +15,7 @@ using Action = std::function<Result<int>()>;
 // Serving.
 
 // The transfer engine's tools.
+void add_perf_command(CLI::App& app, Action& action);
 
 // Measuring servers.
 

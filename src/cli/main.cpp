@@ -16,7 +16,7 @@ int main(int argc, char** argv) {
 
     // Serving.
 
-    // The transfer engine's tools.
+    add_perf_command(app, action);
 
     // Measuring servers.
 
