@@ -29,6 +29,7 @@ public:
 
     /// Has `notice` called if the client leaves, or is dropped for not reading, before the answer is complete. It is
     /// never called from inside a Reply's function, nor after this Reply is gone, and it may destroy this Reply.
+    /// Call this before the handler returns.
     void on_disconnect(std::function<void()> notice);
 
 private:
