@@ -18,6 +18,7 @@ class TemplateProcess;
 struct ChatTemplateOptions {
     std::filesystem::path python = environment::python();
     Duration timeout = std::chrono::seconds(10);  ///< For one conversation.
+    Duration start_timeout = std::chrono::seconds(30);
 };
 
 /// A model's Jinja chat template, rendered by Jinja2's sandbox in a child process that is replaced if it dies or hangs.

@@ -1,0 +1,187 @@
+#include "model/vocabulary.hpp"
+
+#include <ggml-cpp.h>
+#include <llama-cpp.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <boost/nowide/utf/utf.hpp>
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "model/backend.hpp"
+#include "model/special_tokens.hpp"
+
+namespace baton::model {
+namespace {
+
+/// Text is counted in blocks of this size before it is tokenised whole, if it looks too long.
+constexpr std::size_t probe_bytes = 16 << 10;
+constexpr std::size_t generous_bytes_per_token = 8;
+constexpr std::size_t tokens_gained_per_cut = 16;
+
+/// llama.cpp splits words for some BPE vocabularies with std::regex, which recurses for each character of a word.
+constexpr std::size_t max_run_bytes = 4 << 10;
+
+/// The first `count` bytes, and the rest of a character that they end in.
+std::string_view whole_characters(std::string_view text, std::size_t count) {
+    while (count < text.size() && boost::nowide::utf::utf_traits<char>::is_trail(text[count])) ++count;
+    return text.substr(0, count);
+}
+
+/// All of `text`, or its start if it has too long a run of white space, or of anything else.
+std::string_view up_to_long_run(std::string_view text) {
+    const auto is_space = [&](std::size_t at) { return text[at] == ' ' || (text[at] >= '\t' && text[at] <= '\r'); };
+    std::size_t run_start = 0;
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        if (is_space(at) != is_space(run_start)) run_start = at;
+        if (at - run_start == max_run_bytes) return whole_characters(text, at);
+    }
+    return text;
+}
+
+std::string read_piece(const llama_vocab* vocab, Token token) {
+    std::string piece(-llama_token_to_piece(vocab, token, nullptr, 0, 0, true), '\0');
+    llama_token_to_piece(vocab, token, piece.data(), static_cast<int>(piece.size()), 0, true);
+    return piece;
+}
+
+}  // namespace
+
+struct Vocabulary::State {
+    llama_model_ptr model;
+    const llama_vocab* vocab = llama_model_get_vocab(model.get());
+    std::vector<std::string> pieces;
+    std::vector<bool> is_special;
+    std::vector<Token> end_tokens;
+    SpecialTokens special_tokens;
+
+    void index_tokens() {
+        for (Token token = 0; token < llama_vocab_n_tokens(vocab); ++token) {
+            const auto has = [&](int attributes) { return (llama_vocab_get_attr(vocab, token) & attributes) != 0; };
+            const bool is_control = has(LLAMA_TOKEN_ATTR_CONTROL | LLAMA_TOKEN_ATTR_UNKNOWN);
+            pieces.push_back(read_piece(vocab, token));
+            is_special.push_back(is_control);
+            if (llama_vocab_is_eog(vocab, token)) end_tokens.push_back(token);
+            if (!is_control && !has(LLAMA_TOKEN_ATTR_USER_DEFINED)) continue;
+            special_tokens.add(text_of(token), {.token = token,
+                                                .is_control = is_control,
+                                                .strips_left = has(LLAMA_TOKEN_ATTR_LSTRIP),
+                                                .strips_right = has(LLAMA_TOKEN_ATTR_RSTRIP)});
+        }
+    }
+
+    [[nodiscard]] std::string_view text_of(Token token) const {
+        return token == LLAMA_TOKEN_NULL ? "" : llama_vocab_get_text(vocab, token);
+    }
+
+    void append_plain(std::string_view text, std::vector<Token>& tokens) const {
+        while (!text.empty()) {
+            const std::string_view part = llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_BPE ? up_to_long_run(text) : text;
+            text.remove_prefix(part.size());
+            const std::size_t start = tokens.size();
+            const auto length = static_cast<int>(part.size());
+            // A negative count is the room that it needs.
+            int count = -(length + 1);
+            while (count < 0) {
+                tokens.resize(start - count);
+                count = llama_tokenize(vocab, part.data(), length, &tokens[start], -count, false, false);
+            }
+            tokens.resize(start + count);
+        }
+    }
+
+    [[nodiscard]] bool surely_exceeds(std::string_view text, std::size_t room) const {
+        if (text.size() <= probe_bytes + room * generous_bytes_per_token) return false;
+        std::vector<Token> tokens;
+        while (!text.empty() && tokens.size() <= room) {
+            const std::string_view block = whole_characters(text, probe_bytes);
+            text.remove_prefix(block.size());
+            append_plain(block, tokens);
+            room += tokens_gained_per_cut;
+        }
+        return tokens.size() > room;
+    }
+};
+
+Result<std::string> read_metadata(const std::filesystem::path& path) {
+    start_backend();
+    if (access(path.c_str(), R_OK) != 0) return fail_errno("cannot read the model " + path.string());
+    const gguf_context_ptr file(gguf_init_from_file(path.c_str(), {.no_alloc = true, .ctx = nullptr}));
+    if (!file) {
+        return fail(Errc::invalid_argument, "{} is damaged, or is no GGUF file: {}", path.string(),
+                    take_backend_errors());
+    }
+    const gguf_context_ptr metadata(gguf_init_empty());
+    gguf_set_kv(metadata.get(), file.get());
+    // These describe the tensors' place in files, and would send the loader looking for them.
+    for (const char* key : {"split.no", "split.count", "split.tensors.count", GGUF_KEY_GENERAL_ALIGNMENT}) {
+        gguf_remove_key(metadata.get(), key);
+    }
+    std::string bytes(gguf_get_meta_size(metadata.get()), '\0');
+    gguf_get_meta_data(metadata.get(), bytes.data());
+    return bytes;
+}
+
+Result<std::shared_ptr<const Vocabulary>> Vocabulary::load(std::string_view metadata) {
+    start_backend();
+    const std::unique_ptr<FILE, int (*)(FILE*)> file(fmemopen(const_cast<char*>(metadata.data()), metadata.size(), "r"),
+                                                     std::fclose);
+    if (!file) return fail_errno("cannot open the model's metadata");
+    llama_model_params parameters = llama_model_default_params();
+    parameters.vocab_only = true;
+    parameters.use_mmap = false;
+    // With no devices named, llama.cpp would open every GPU to ask for its free memory.
+    ggml_backend_dev_t end_of_devices = nullptr;
+    parameters.devices = &end_of_devices;
+    llama_model_ptr model(llama_model_load_from_file_ptr(file.get(), parameters));
+    if (!model) return fail(Errc::invalid_argument, "cannot load the model's vocabulary: {}", take_backend_errors());
+
+    auto state = std::make_unique<State>(std::move(model));
+    if (llama_vocab_type(state->vocab) == LLAMA_VOCAB_TYPE_NONE) {
+        return fail(Errc::invalid_argument, "the model has no vocabulary");
+    }
+    state->index_tokens();
+    return std::shared_ptr<const Vocabulary>(new Vocabulary(std::move(state)));
+}
+
+Vocabulary::Vocabulary(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Vocabulary::~Vocabulary() = default;
+
+Result<std::vector<Token>> Vocabulary::tokenize(std::string_view text, std::size_t limit) const try {
+    const auto too_long = [&] { return fail(Errc::out_of_range, "the text has more than {} tokens", limit); };
+    std::vector<Token> tokens;
+    while (!text.empty()) {
+        const SpecialTokens::Cut cut = state_->special_tokens.cut(text);
+        if (state_->surely_exceeds(cut.text, limit - tokens.size())) return too_long();
+        state_->append_plain(cut.text, tokens);
+        if (cut.token) tokens.push_back(*cut.token);
+        if (tokens.size() > limit) return too_long();
+    }
+    return tokens;
+} catch (const std::exception& error) {
+    // llama.cpp throws through its C interface, as when a vocabulary has no token for some byte.
+    return fail(Errc::invalid_argument, "the model's tokenizer cannot read the text: {}", error.what());
+}
+
+void Vocabulary::add_bos(std::vector<Token>& tokens) const {
+    const Token bos = llama_vocab_bos(state_->vocab);
+    if (!llama_vocab_get_add_bos(state_->vocab) || bos == LLAMA_TOKEN_NULL) return;
+    if (tokens.empty() || tokens.front() != bos) tokens.insert(tokens.begin(), bos);
+}
+
+std::string Vocabulary::escape(std::string_view text) const { return state_->special_tokens.escape(text); }
+std::string_view Vocabulary::piece(Token token) const { return state_->pieces[token]; }
+bool Vocabulary::is_special(Token token) const { return state_->is_special[token]; }
+std::size_t Vocabulary::size() const { return state_->pieces.size(); }
+const std::vector<Token>& Vocabulary::end_tokens() const { return state_->end_tokens; }
+
+std::string_view Vocabulary::chat_template() const {
+    const char* source = llama_model_chat_template(state_->model.get(), nullptr);
+    return source != nullptr ? source : "";
+}
+
+std::string_view Vocabulary::bos_text() const { return state_->text_of(llama_vocab_bos(state_->vocab)); }
+std::string_view Vocabulary::eos_text() const { return state_->text_of(llama_vocab_eos(state_->vocab)); }
+
+}  // namespace baton::model
