@@ -17,6 +17,8 @@ struct ServedModel {
     std::shared_ptr<const model::Vocabulary> vocabulary;
     std::shared_ptr<model::ChatTemplate> chat_template;
     std::uint32_t context_limit = 0;  ///< The most tokens in a prompt and its answer together.
+
+    [[nodiscard]] bool answers_to(std::string_view asked) const { return asked == name || asked == "default"; }
 };
 
 /// Takes the bytes from model::read_metadata(). Blocks for up to a second, until chats can be answered at once. A chat

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <expected>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "generation/request.hpp"
+#include "http/message.hpp"
+#include "openai/served_model.hpp"
+
+namespace baton::openai {
+
+enum class Endpoint : std::uint8_t { completions, chat };
+
+/// A client's request, checked and tokenised.
+struct Job {
+    Endpoint endpoint = Endpoint::completions;
+    generation::Request request;
+    std::vector<std::string> stops;
+    bool stream = false;
+    bool usage_at_end = false;  ///< These two are for streams.
+    bool usage_in_each_chunk = false;
+};
+
+/// A value, or the response that refuses the request.
+template <class T = void>
+using OrRefusal = std::expected<T, http::Response>;
+
+/// Parses, renders and tokenises. It blocks, so any thread but the I/O thread.
+OrRefusal<Job> prepare_job(Endpoint endpoint, std::string_view body, const ServedModel& model);
+
+http::Response unknown_model(std::string_view asked, const ServedModel& model);
+
+}  // namespace baton::openai
