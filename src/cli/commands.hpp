@@ -18,5 +18,6 @@ using Action = std::function<Result<int>()>;
 void add_perf_command(CLI::App& app, Action& action);
 
 // Measuring servers.
+void add_bench_command(CLI::App& app, Action& action);
 
 }  // namespace baton::cli

@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
 
     add_perf_command(app, action);
 
-    // Measuring servers.
+    add_bench_command(app, action);
 
     CLI11_PARSE(app, argc, argv);
     const baton::Result<int> status = action();

@@ -1,1 +1,3 @@
-baton_test(measure baton_measure_workload)
+find_package(Boost CONFIG REQUIRED COMPONENTS json)
+
+baton_test(measure baton_measure_serving Boost::json)
