@@ -64,8 +64,8 @@ public:
     Result<Region> register_memory(std::span<std::byte> memory, Access access, std::string peer = {});
 
     /// Allocates and registers zeroed memory, out of which peers on this host copy in one step instead of two. To do so
-    /// they map it read-only, if `access` lets them read. A mapping cannot be taken back: after revoking such a peer,
-    /// put nothing new in the region.
+    /// they map all of it read-only: those that `access` lets read, and, if it is for every peer to read, those that it
+    /// is written to. A mapping cannot be taken back: after revoking such a peer, put nothing new in the region.
     Result<Region> allocate(std::size_t size, Access access, std::string peer = {});
 
     /// What a peer needs to reach this agent. It holds a key: keep it secret. If `peer` is given the key is that peer's
@@ -76,7 +76,7 @@ public:
     Result<Peer> connect(std::string_view metadata);
 
     /// On return, no write or queued put that `peer` has posted so far lands another byte or notifies. Those that it
-    /// posts after hearing of the fence work as usual.
+    /// posts after hearing of the fence, as it has by the end of its next flush, work as usual.
     void fence(const std::string& peer);
 
     /// Disconnects `peer` and refuses it from now on. Only a new metadata(peer) lets it in again.

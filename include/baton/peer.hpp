@@ -33,7 +33,8 @@ public:
     /// The regions listed in the metadata. Ones registered since work too, given their ids.
     [[nodiscard]] std::vector<RegionInfo> regions() const;
 
-    /// Takes newer metadata. If the peer has restarted, transfers to its old process fail and later ones go to the new.
+    /// Takes newer metadata. If the peer has restarted or the key differs, transfers in flight fail and later ones use
+    /// a new connection.
     Result<> update(std::string_view metadata);
 
     /// Copies the peer's `remote` bytes into `local`. The two lists hold equally many bytes, and may be cut

@@ -46,7 +46,8 @@ public:
     [[nodiscard]] Span all() const { return span(0, bytes().size()); }
 
     /// On return the agent never touches this memory again, and transfers that still need it fail.
-    /// Allocated memory stays valid until the handle is destroyed.
+    /// Allocated memory stays valid until the handle is destroyed. Peers that mapped it may still be copying out of
+    /// it, so put nothing new there.
     void deregister();
 
 private:

@@ -46,7 +46,7 @@ public:
     SpanList(std::vector<Span> spans);
     SpanList(std::initializer_list<Span> spans) : SpanList(std::vector<Span>(spans)) {}
 
-    /// The sum of the lengths, or the largest std::uint64_t if that overflows.
+    /// The sum of the lengths, or the largest std::uint64_t if that or the end of a span overflows.
     [[nodiscard]] std::uint64_t bytes() const;
 
 private:

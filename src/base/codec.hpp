@@ -80,12 +80,14 @@ bool take(std::string_view& in, T& value) {
             value.resize(count);
             return take_bytes(in, value.data(), count * sizeof(Item));
         } else {
+            value.clear();
             while (count-- > 0) {
                 if (!take(in, value.emplace_back())) return false;
             }
             return true;
         }
     } else if constexpr (is_a<T, std::optional>) {
+        value.reset();
         bool present = false;
         return take(in, present) && (!present || take(in, value.emplace()));
     } else if constexpr (is_a<T, std::variant>) {

@@ -44,8 +44,6 @@ SSL* new_connection(const void* data) {
         SSL_CTX_set_num_tickets(made, 0);
         SSL_CTX_set_psk_client_callback(made, offer);
         SSL_CTX_set_psk_server_callback(made, look_up);
-        // No authority is trusted, so a server that answers with a certificate in place of the key is refused.
-        SSL_CTX_set_verify(made, SSL_VERIFY_PEER, nullptr);
         return made;
     }();
     SSL* ssl = SSL_new(context);
@@ -58,6 +56,8 @@ SSL* new_connection(const void* data) {
 
 SSL* new_client(const Credential& credential) {
     SSL* ssl = new_connection(&credential);
+    // No authority is trusted, so a server that answers with a certificate in place of the key is refused.
+    SSL_set_verify(ssl, SSL_VERIFY_PEER, nullptr);
     SSL_set_connect_state(ssl);
     return ssl;
 }

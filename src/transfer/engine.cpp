@@ -86,8 +86,9 @@ std::string Engine::metadata(const std::string& peer) {
 Result<Metadata> Engine::read_metadata(std::string_view blob) const {
     BATON_LET(metadata, decode_metadata(blob));
     for (const Endpoint& endpoint : metadata.endpoints) {
-        if (std::ranges::contains(settings_.transports, endpoint.transport, &Transport::name))
+        if (std::ranges::contains(settings_.transports, endpoint.transport, &Transport::name)) {
             return std::move(metadata);
+        }
     }
     return fail(Errc::incompatible, "peer \"{}\" has no transport in common with this agent; see BATON_TRANSPORTS",
                 printable(metadata.name));

@@ -30,7 +30,8 @@ bool continues(const BlockRun& run, const Span& block) {
 
 SpanList::SpanList(std::vector<Span> spans) {
     Wide bytes = 0;
-    for (const Span& span : spans) bytes += span.length;
+    // The far part of a span that wraps around would name the start of its region.
+    for (const Span& span : spans) bytes += span.length > largest - span.offset ? largest : span.length;
     data_ =
         std::make_shared<transfer::ListData>(transfer::ListData{.spans = std::move(spans), .bytes = saturate(bytes)});
 }
@@ -47,8 +48,9 @@ Result<BlockTable> BlockTable::from_runs(std::vector<BlockRun> runs) {
         if (run.count == 0 || run.pieces == 0 || run.length == 0) {
             return fail(Errc::invalid_argument, "run {} of the block table has a zero count, length or pieces", number);
         }
-        if (overflows(run))
+        if (overflows(run)) {
             return fail(Errc::out_of_range, "the offsets of run {} of the block table overflow", number);
+        }
         if (run.count > max_blocks - blocks) return fail(Errc::out_of_range, "a block table holds at most 2^32 blocks");
         blocks += run.count;
         table->ends.push_back(blocks);

@@ -74,10 +74,10 @@ bool Link::prepare_to_sleep() {
     return !channel_ || channel_->prepare_to_sleep(reader_.in_payload() || can_take_frames(), !writer_.empty());
 }
 
-bool Link::share_outgoing(const Claim& claim) {
+bool Link::share_outgoing() {
     return !outgoing_.regions.empty() && std::ranges::all_of(outgoing_.regions, [&](RegionId id) {
         const LocalRegion& region = **registry_.find(id, {});
-        return region.allows(claim) && shares_.offer(region, *channel_, writer_);
+        return peer_may_map(region) && shares_.offer(region, *channel_, writer_);
     });
 }
 

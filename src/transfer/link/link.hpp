@@ -40,12 +40,14 @@ protected:
     virtual void on_outgoing_lost(const Error& error) = 0;
     virtual void on_broken(const Error& error) = 0;
     [[nodiscard]] virtual bool can_take_frames() const { return true; }
+    /// Whether the peer may see all of a region, given that it is being sent a part.
+    [[nodiscard]] virtual bool peer_may_map(const LocalRegion& region) const = 0;
 
-    /// Adds a frame whose payload is `source`, already resolved into `outgoing_`: by reference if the peer can map it
-    /// under `claim`, in which case this returns true, and otherwise inline.
+    /// Adds a frame whose payload is `source`, already resolved into `outgoing_`: by reference if the peer can map it,
+    /// in which case this returns true, and otherwise inline.
     template <class Body>
-    bool add_with_payload(const Body& body, std::string_view tail, const Extents& source, const Claim& claim) {
-        const bool shared = share_outgoing(claim);
+    bool add_with_payload(const Body& body, std::string_view tail, const Extents& source) {
+        const bool shared = share_outgoing();
         writer_.add(body, tail, shared ? wire::bytes_of(source) : std::string_view());
         if (!shared) writer_.add_payload(outgoing_.memory);
         return shared;
@@ -81,7 +83,7 @@ protected:
 private:
     Result<bool> receive();
     bool send();
-    bool share_outgoing(const Claim& claim);
+    bool share_outgoing();
 
     std::optional<Watch> watch_;
     Extents source_;

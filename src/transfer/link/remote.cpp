@@ -9,7 +9,7 @@ namespace {
 
 Result<> validate(const Operation& operation) {
     if (operation.local.bytes() == UINT64_MAX || operation.remote.bytes() == UINT64_MAX) {
-        return fail(Errc::out_of_range, "the lengths of the spans overflow");
+        return fail(Errc::out_of_range, "the offsets or lengths of the spans overflow");
     }
     if (operation.local.bytes() != operation.remote.bytes()) {
         return fail(Errc::invalid_argument, "the local spans hold {} bytes, and the remote spans {}",
@@ -30,6 +30,10 @@ void Remote::update(Metadata metadata) {
         lose_connection({Errc::unavailable, "it has restarted"});
     } else {
         metadata.epoch = std::max(metadata.epoch, metadata_.epoch);
+        // A connection has the name and the rights of the key that it proved.
+        if (metadata.credential.identity != metadata_.credential.identity) {
+            lose_connection({Errc::unavailable, "its new metadata has another key"});
+        }
     }
     metadata_ = std::move(metadata);
     connect();
@@ -46,9 +50,13 @@ void Remote::on_dialed(Result<Connection> connection) {
         lose_connection({error.code, std::format("cannot connect ({}){}", error.message, hint)});
         return;
     }
-    transport_ = connection->transport;
-    metadata_.epoch = std::max(metadata_.epoch, connection->epoch);
-    attach(std::move(connection->channel));
+    use(std::move(*connection));
+}
+
+void Remote::use(Connection connection) {
+    transport_ = connection.transport;
+    metadata_.epoch = std::max(metadata_.epoch, connection.epoch);
+    attach(std::move(connection.channel));
 }
 
 void Remote::on_broken(const Error& error) { lose_connection(error); }

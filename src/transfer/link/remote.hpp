@@ -23,6 +23,8 @@ public:
 
     /// Starts connecting, unless that is done or under way.
     void connect();
+    /// Takes a connection that has been made.
+    void use(Connection connection);
 
     void post(const std::shared_ptr<Operation>& operation);
     Result<> notify(std::string_view message);
@@ -60,6 +62,7 @@ private:
     }
     void on_outgoing_lost(const Error& error) override { end(*writing_, std::unexpected(error)); }
     void on_broken(const Error& error) override;
+    [[nodiscard]] bool peer_may_map(const LocalRegion& region) const override;
 
     void on_dialed(Result<Connection> connection);
     void lose_connection(const Error& error);

@@ -26,6 +26,7 @@ std::size_t Remote::add_segment() {
 void Remote::begin_segment(Operation& operation, Operation::Segment& segment) const {
     if (operation.telemetry.transport.empty()) {
         operation.telemetry.transport = transport_->name();
+        operation.telemetry.path = channel_->path();
         operation.telemetry.started = Clock::now();
     }
     operation.cut(segment);
@@ -33,10 +34,10 @@ void Remote::begin_segment(Operation& operation, Operation::Segment& segment) co
 }
 
 void Remote::count_payload(Operation& operation, std::uint32_t bytes, bool shared) const {
-    operation.telemetry.bytes += bytes;
+    Telemetry& telemetry = operation.telemetry;
     // A transfer that takes both paths is named for the slower.
-    if (!shared || operation.telemetry.path.empty())
-        operation.telemetry.path = shared ? "shm-mapped" : channel_->path();
+    if (!shared || telemetry.bytes == 0) telemetry.path = shared ? "shm-mapped" : channel_->path();
+    telemetry.bytes += bytes;
 }
 
 std::size_t Remote::add_read() {
@@ -60,11 +61,14 @@ std::size_t Remote::add_write() {
     writing_ = operations_.at(operation.id);
     const wire::Write write{operation.id, operation.epoch, static_cast<std::uint16_t>(segment_.remote.size()),
                             segment_.last};
-    // The peer has proved no name to us, so it may map only what every peer may read.
-    const bool shared =
-        add_with_payload(write, wire::bytes_of(segment_.remote), segment_.local, {Claim::Use::read, {}});
+    const bool shared = add_with_payload(write, wire::bytes_of(segment_.remote), segment_.local);
     count_payload(operation, segment_.bytes, shared);
     return 1 + (shared ? 2 * wire::bytes_of(segment_.remote).size() : segment_.bytes);
+}
+
+// The peer has proved no name to us, so it may map only what every peer may read, and nothing that it could change.
+bool Remote::peer_may_map(const LocalRegion& region) const {
+    return region.allows({Claim::Use::read, {}}) && region.access != Access::put_short;
 }
 
 Result<> Remote::on_frame(const wire::Frame& frame) {

@@ -23,7 +23,9 @@ void Session::fence(wire::Epoch epoch) {
         reader_.abandon_payload();
         write_result_ = check_fence(0);
     }
-    driver_.posted(*this);
+    // The peer is told at once, since its next writes are refused until it knows.
+    driver_.loop().activate(*this);
+    step();
 }
 
 Result<> Session::check_fence(wire::Epoch epoch) const {
@@ -104,11 +106,10 @@ std::size_t Session::add_segment() {
     if (reads_.empty()) return 0;
     const Extents source = std::move(reads_.front());
     reads_.pop_front();
-    const Claim claim{Claim::Use::read, visitor_.grant};
-    read_result_ = registry_.resolve(source, claim, outgoing_);
+    read_result_ = registry_.resolve(source, {Claim::Use::read, visitor_.grant}, outgoing_);
     if (!*read_result_) return 1;
     const auto bytes = static_cast<std::uint32_t>(outgoing_.memory.bytes());
-    return 1 + (add_with_payload(wire::Data{bytes}, {}, source, claim) ? wire::bytes_of(source).size() : bytes);
+    return 1 + (add_with_payload(wire::Data{bytes}, {}, source) ? wire::bytes_of(source).size() : bytes);
 }
 
 Result<> Session::apply_put(const wire::Put& put, std::string_view bytes) {

@@ -30,6 +30,7 @@ private:
     void on_outgoing_lost(const Error& error) override { read_result_ = std::unexpected(error); }
     void on_broken(const Error& /*error*/) override { ended_(); }
     [[nodiscard]] bool can_take_frames() const override;
+    [[nodiscard]] bool peer_may_map(const LocalRegion& /*region*/) const override { return true; }
 
     Result<> on_write(const wire::Write& write, std::string_view tail);
     Result<> on_read(const wire::Read& read, std::string_view tail);

@@ -2,7 +2,7 @@
 
 #include <atomic>
 #include <boost/unordered/unordered_flat_map.hpp>
-#include <forward_list>
+#include <list>
 #include <memory>
 
 #include "baton/spans.hpp"
@@ -23,7 +23,11 @@ public:
         return true;
     }
 
+    /// Closed windows keep their addresses, so only this many are ever opened. Puts to later ones are queued.
+    static constexpr std::size_t capacity = 1024;
+
     void add(RegionId region, std::shared_ptr<Mapping> mapping) {
+        if (all_.size() == capacity) return;
         open_[region] = &all_.emplace_front(region, mapping->bytes(), std::move(mapping));
     }
 
@@ -52,7 +56,7 @@ private:
 
     std::atomic<const Window*> selected_ = nullptr;
     boost::unordered_flat_map<RegionId, const Window*> open_;
-    std::forward_list<Window> all_;  ///< Closed ones too, since put() may still be looking at one.
+    std::list<Window> all_;  ///< Closed ones too, since put() may still be looking at one.
 };
 
 }  // namespace baton::transfer

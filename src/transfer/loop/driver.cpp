@@ -153,11 +153,18 @@ bool Driver::stand_back() {
     return nap != shortest_standby;
 }
 
+/// Lets callers have the lock first, but not for ever: those who crowd it may be doing none of the work.
+void Driver::give_way() const {
+    if (!lock_is_wanted_()) return;
+    const Time until = Clock::now() + longest_standby;
+    while (lock_is_wanted_() && Clock::now() < until) std::this_thread::yield();
+}
+
 void Driver::run() {
     bool signalled = false;
     while (!stopping_) {
         signalled |= stand_back();
-        while (lock_is_wanted_()) std::this_thread::yield();
+        give_way();
         std::optional<Time> sleep_until;
         {
             const Guard guard(*this);
@@ -169,7 +176,8 @@ void Driver::run() {
                 sleep_until = asleep_until_ = loop_.next_timer();
             }
         }
-        if (sleep_until) {
+        // The wake-up from stop() may have been used up while standing back.
+        if (sleep_until && !stopping_) {
             sleep(*sleep_until, true);
             signalled = true;
         }

@@ -59,6 +59,7 @@ public:
     Loop& loop() { return loop_; }
 
     /// A caller has given `task` work. A lone post is sent at once, and a burst in batches.
+    /// It may run a whole pass, in which any session can be destroyed.
     void posted(Task& task) {
         loop_.activate(task);
         if (std::exchange(send_next_post_, false)) {
@@ -94,6 +95,7 @@ private:
     void drive_burst();
     void run();
     bool stand_back();
+    void give_way() const;
     void sleep(Time until, bool watch_sockets) const;
 
     std::mutex mutex_;

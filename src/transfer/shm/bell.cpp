@@ -9,9 +9,6 @@
 namespace baton::transfer::shm {
 namespace {
 
-/// More than fit in a socket's buffer, so only a peer that never uses them gets here.
-constexpr std::size_t max_waiting_descriptors = 512;
-
 /// A few bytes, with room for one descriptor.
 struct Message {
     explicit Message(std::size_t length) : piece{bytes.data(), length} {}

@@ -9,6 +9,9 @@ namespace baton::transfer::shm {
 /// The Unix socket beside a pair of rings. It wakes the peer, carries descriptors, and closes when the peer dies.
 class Bell {
 public:
+    /// A peer that has sent more descriptors than this which are not yet taken is cut off.
+    static constexpr std::size_t max_waiting_descriptors = 256;
+
     explicit Bell(Fd socket) : socket_(std::move(socket)) {}
 
     [[nodiscard]] int socket() const { return socket_.get(); }

@@ -18,6 +18,7 @@ struct Ring {
     struct End {
         alignas(128) std::atomic<std::uint64_t> position;  ///< Bytes written, or read, since the start.
         alignas(128) std::atomic<std::uint32_t> asleep;    ///< Set to ask for the bell when the other end moves.
+        std::atomic<std::uint32_t> descriptors;            ///< How many of the writer's the reader has taken.
     };
 
     End writer;
@@ -39,6 +40,10 @@ public:
 
     /// Asks for the bell. False if this end can move already.
     bool prepare_to_sleep();
+
+    /// Descriptors travel beside the ring. The reader counts those it takes, so that the writer need not flood it.
+    void count_descriptor() { ++ring_.reader.descriptors; }
+    [[nodiscard]] std::uint32_t descriptors_taken() const { return ring_.reader.descriptors; }
 
 private:
     [[nodiscard]] std::size_t movable() const;

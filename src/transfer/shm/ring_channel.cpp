@@ -55,8 +55,18 @@ public:
         return (!to_read || rings_->in.prepare_to_sleep()) && (!to_write || rings_->out.prepare_to_sleep());
     }
 
-    bool send_descriptor(int descriptor) override { return bell_.send_descriptor(descriptor); }
-    Fd take_descriptor() override { return bell_.take_descriptor(); }
+    bool send_descriptor(int descriptor) override {
+        const std::uint32_t waiting = descriptors_sent_ - (rings_ ? rings_->out.descriptors_taken() : 0);
+        if (waiting >= Bell::max_waiting_descriptors || !bell_.send_descriptor(descriptor)) return false;
+        ++descriptors_sent_;
+        return true;
+    }
+
+    Fd take_descriptor() override {
+        Fd taken = bell_.take_descriptor();
+        if (taken) rings_->in.count_descriptor();
+        return taken;
+    }
 
 private:
     Result<> take_rings() {
@@ -81,6 +91,7 @@ private:
 
     Bell bell_;
     std::optional<Rings> rings_;
+    std::uint32_t descriptors_sent_ = 0;
 };
 
 }  // namespace
