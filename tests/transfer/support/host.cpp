@@ -1,0 +1,69 @@
+#include "transfer/support/host.hpp"
+
+#include <malloc.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "base/clock.hpp"
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): the sanitizers' own name.
+extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();
+
+namespace baton::test {
+namespace {
+
+std::size_t heap_bytes() {
+    if (__sanitizer_get_current_allocated_bytes != nullptr) return __sanitizer_get_current_allocated_bytes();
+    const auto heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+
+Buffer register_new(Agent& agent, const order::AddRegion& wanted) {
+    auto memory = std::make_unique_for_overwrite<std::byte[]>(wanted.size);
+    Region region = must(agent.register_memory({memory.get(), wanted.size}, wanted.access, wanted.peer));
+    return {std::move(memory), std::move(region)};
+}
+
+}  // namespace
+
+Buffer make_buffer(Agent& agent, const order::AddRegion& wanted, std::uint64_t salt) {
+    Buffer buffer = wanted.allocated ? Buffer{nullptr, must(agent.allocate(wanted.size, wanted.access, wanted.peer))}
+                                     : register_new(agent, wanted);
+    fill_pattern(buffer.bytes(), salt + buffer.id());
+    // Peers learn of it by ways that the thread sanitizer cannot see, but it does see the agent's lock.
+    agent.progress();
+    return buffer;
+}
+
+std::vector<Message> receive_messages(Agent& agent, std::size_t count) {
+    std::vector<Message> messages;
+    const auto keep = [&](const Notification& arrived) {
+        messages.push_back({std::string(arrived.peer), std::string(arrived.message)});
+    };
+    must(agent.receive(keep));
+    while (messages.size() < count && must(agent.receive(keep, patience)) > 0) {
+    }
+    return messages;
+}
+
+bool eventually(const std::function<bool()>& holds) {
+    for (const Time deadline = Clock::now() + patience; Clock::now() < deadline;) {
+        if (holds()) return true;
+        std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+    return false;
+}
+
+Footprint own_footprint() {
+    Footprint footprint{
+        .heap_bytes = heap_bytes(), .dev_shm_bytes = std::filesystem::space("/dev/shm").capacity, .pid = getpid()};
+    footprint.descriptors = std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+    std::ifstream maps("/proc/self/maps");
+    for (std::string line; std::getline(maps, line);) footprint.shared_mappings += line.contains("memfd:baton");
+    return footprint;
+}
+
+}  // namespace baton::test

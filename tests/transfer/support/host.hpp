@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+#include "baton/agent.hpp"
+#include "transfer/support/bytes.hpp"
+#include "transfer/support/orders.hpp"
+
+/// What tests and puppets alike do with an agent in their own process.
+namespace baton::test {
+
+/// How long to wait for something that should happen. Only a failing test waits it out.
+inline constexpr std::chrono::seconds patience{30};
+
+/// The value of a result that a test cannot go on without.
+template <class T>
+T must(Result<T> result) {
+    if (!result) throw std::runtime_error(result.error().message);
+    if constexpr (!std::is_void_v<T>) return std::move(*result);
+}
+
+/// A region with the memory behind it.
+struct Buffer {
+    std::unique_ptr<std::byte[]> callers_memory;
+    Region region;
+
+    [[nodiscard]] RegionId id() const { return region.id(); }
+    [[nodiscard]] Span all() const { return region.all(); }
+    [[nodiscard]] std::span<std::byte> bytes() const { return region.bytes(); }
+    [[nodiscard]] std::string_view text() const { return text_of(bytes()); }
+};
+
+/// It holds the pattern whose seed is `salt` plus the region's id.
+Buffer make_buffer(Agent& agent, const order::AddRegion& wanted, std::uint64_t salt = 0);
+
+/// Waits for at least `count` messages, and returns all that there are by then.
+std::vector<Message> receive_messages(Agent& agent, std::size_t count);
+
+/// Whether `holds` turns true within our patience.
+bool eventually(const std::function<bool()>& holds);
+
+Footprint own_footprint();
+
+}  // namespace baton::test
