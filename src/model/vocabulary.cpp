@@ -15,27 +15,37 @@
 namespace baton::model {
 namespace {
 
+using Utf8 = boost::nowide::utf::utf_traits<char>;
+
 /// Text is counted in blocks of this size before it is tokenised whole, if it looks too long.
 constexpr std::size_t probe_bytes = 16 << 10;
 constexpr std::size_t generous_bytes_per_token = 8;
 constexpr std::size_t tokens_gained_per_cut = 16;
 
 /// llama.cpp splits words for some BPE vocabularies with std::regex, which recurses for each character of a word.
-constexpr std::size_t max_run_bytes = 4 << 10;
+constexpr std::size_t max_word_bytes = 4 << 10;
 
 /// The first `count` bytes, and the rest of a character that they end in.
 std::string_view whole_characters(std::string_view text, std::size_t count) {
-    while (count < text.size() && boost::nowide::utf::utf_traits<char>::is_trail(text[count])) ++count;
+    while (count < text.size() && Utf8::is_trail(text[count])) ++count;
     return text.substr(0, count);
 }
 
-/// All of `text`, or its start if it has too long a run of white space, or of anything else.
-std::string_view up_to_long_run(std::string_view text) {
-    const auto is_space = [&](std::size_t at) { return text[at] == ' ' || (text[at] >= '\t' && text[at] <= '\r'); };
-    std::size_t run_start = 0;
-    for (std::size_t at = 0; at < text.size(); ++at) {
-        if (is_space(at) != is_space(run_start)) run_start = at;
-        if (at - run_start == max_run_bytes) return whole_characters(text, at);
+/// Whether no vocabulary's pattern for a word runs from the byte before `at` far into what follows. Some go on through
+/// Unicode's spaces, and some through line breaks and slashes.
+bool starts_word(std::string_view text, std::size_t at) {
+    if (text[at - 1] != ' ' && text[at - 1] != '\n' && text[at - 1] != '\t') return false;
+    auto next = text.begin() + at;
+    const auto code = Utf8::decode(next, text.end());
+    return code > ' ' && code != '/' && code != 0x85 && code != 0xA0 && code != 0x1680 && code != 0x3000 &&
+           (code < 0x2000 || code > 0x205F);
+}
+
+/// All of `text`, or its start if it goes too long without a new word.
+std::string_view up_to_long_word(std::string_view text) {
+    for (std::size_t at = 1, word = 0; at < text.size(); ++at) {
+        if (starts_word(text, at)) word = at;
+        if (at - word == max_word_bytes) return whole_characters(text, at);
     }
     return text;
 }
@@ -77,7 +87,8 @@ struct Vocabulary::State {
 
     void append_plain(std::string_view text, std::vector<Token>& tokens) const {
         while (!text.empty()) {
-            const std::string_view part = llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_BPE ? up_to_long_run(text) : text;
+            const std::string_view part =
+                llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_BPE ? up_to_long_word(text) : text;
             text.remove_prefix(part.size());
             const std::size_t start = tokens.size();
             const auto length = static_cast<int>(part.size());
