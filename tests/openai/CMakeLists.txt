@@ -1,0 +1,1 @@
+baton_test(openai baton_openai http_test_support model_test_support)
