@@ -23,7 +23,9 @@ dependencies:
   - python=3.12
   - pip
   - jinja2=3.1
-  - huggingface_hub=1
+  - huggingface_hub>=1.32,<2
+  - httpx
+  - tqdm
   - gguf=0.17
   - numpy=2
   - safetensors

@@ -1,0 +1,34 @@
+"""`python -m baton.models [MODEL]`. Standard output is one line, the GGUF's path; all else goes to standard error."""
+
+import argparse
+import os
+import signal
+import sys
+
+from . import ModelError, resolve
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m baton.models", description="Make a model local and print the path of its GGUF file."
+    )
+    parser.add_argument(
+        "model",
+        nargs="?",
+        metavar="MODEL",
+        help="a GGUF file, FOLDER[:TYPE] or OWNER/REPO[:TYPE] (default: a small instruction-tuned model)",
+    )
+    model = parser.parse_args().model
+    # Python's own handler would wait for the download threads. Dying at any point leaves both caches sound.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        path = os.fsencode(resolve(model))
+    except (ModelError, OSError) as error:
+        sys.exit(f"error: {error}")
+    if b"\n" in path:
+        sys.exit(f"error: the model's path {os.fsdecode(path)!r} holds a line break. Rename it.")
+    sys.stdout.buffer.write(path + b"\n")
+
+
+if __name__ == "__main__":
+    main()
