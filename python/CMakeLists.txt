@@ -1,0 +1,24 @@
+find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind 2.10 CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
+nanobind_add_module(baton_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+target_include_directories(baton_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(baton_python PRIVATE baton_transfer)
+target_compile_options(nanobind-static PRIVATE -Wno-shadow)
+
+# With this build folder on PYTHONPATH, the package works without being installed.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/baton)
+set_target_properties(baton_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/baton baton/*)
+list(REMOVE_ITEM entries __pycache__)
+foreach(entry IN LISTS entries)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/baton/${entry} ${package}/${entry} SYMBOLIC)
+endforeach()
+
+set(BATON_PYTHON_INSTALL_DIR ${Python_SITEARCH} CACHE PATH "The folder that the Python package is installed in")
+install(TARGETS baton_python DESTINATION ${BATON_PYTHON_INSTALL_DIR}/baton COMPONENT python)
+install(DIRECTORY baton DESTINATION ${BATON_PYTHON_INSTALL_DIR} COMPONENT python PATTERN __pycache__ EXCLUDE)
