@@ -38,6 +38,14 @@ std::vector<std::string> transports() {
 
 std::optional<std::string> api_key() { return variable("BATON_API_KEY"); }
 
+void set_api_key(const std::string& key) { setenv("BATON_API_KEY", key.c_str(), 1); }
+
+std::string log_level() { return variable("BATON_LOG").value_or("info"); }
+
+void limit_math_threads(unsigned threads) {
+    for (const char* name : {"MKL_NUM_THREADS", "OMP_NUM_THREADS"}) setenv(name, std::to_string(threads).c_str(), 1);
+}
+
 std::filesystem::path executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 std::filesystem::path python() {

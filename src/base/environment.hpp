@@ -13,6 +13,14 @@ std::vector<std::string> transports();
 
 /// BATON_API_KEY, which keeps the key out of the process list.
 std::optional<std::string> api_key();
+/// Passes a key on to child processes that way.
+void set_api_key(const std::string& key);
+
+/// BATON_LOG: "debug" adds llama.cpp's own log.
+std::string log_level();
+
+/// Keeps the BLAS and OpenMP libraries under llama.cpp to this many threads. Call it before there are other threads.
+void limit_math_threads(unsigned threads);
 
 /// The path of the running program.
 std::filesystem::path executable();

@@ -13,6 +13,10 @@ using Action = std::function<Result<int>()>;
 // Each adds its subcommand to `app`, and sets `action` if that is the one chosen.
 
 // Serving.
+void add_serve_command(CLI::App& app, Action& action);
+void add_worker_command(CLI::App& app, Action& action);
+void add_router_command(CLI::App& app, Action& action);
+void add_pull_command(CLI::App& app, Action& action);
 
 // The transfer engine's tools.
 void add_perf_command(CLI::App& app, Action& action);

@@ -1,11 +1,20 @@
+#include <spdlog/cfg/helpers.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
 #include <csignal>
 #include <cstdio>
 
+#include "base/environment.hpp"
+#include "base/machine.hpp"
 #include "cli/commands.hpp"
 
 int main(int argc, char** argv) {
     using namespace baton::cli;
     std::signal(SIGPIPE, SIG_IGN);
+    baton::machine::allow_many_connections();
+    spdlog::set_default_logger(spdlog::stderr_color_mt("baton"));
+    spdlog::cfg::helpers::load_levels(baton::environment::log_level());
 
     CLI::App app("Serves a language model with prefill and decode on different workers.", "baton");
     app.set_version_flag("--version", BATON_VERSION);
@@ -14,7 +23,10 @@ int main(int argc, char** argv) {
 
     Action action;
 
-    // Serving.
+    add_serve_command(app, action);
+    add_worker_command(app, action);
+    add_router_command(app, action);
+    add_pull_command(app, action);
 
     add_perf_command(app, action);
 

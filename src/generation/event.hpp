@@ -19,7 +19,8 @@ struct Started {
     std::uint32_t transferred_tokens = 0;
     std::uint64_t transferred_bytes = 0;
     std::string decode_worker;
-    std::string fallback;  ///< Why a hand-off was given up, if one was.
+    std::string fallback;             ///< Why a hand-off was given up, if one was.
+    std::uint32_t cached_tokens = 0;  ///< Of the prompt, which the decode worker had already.
 };
 
 struct Alternative {

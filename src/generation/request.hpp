@@ -36,6 +36,7 @@ struct Request {
     bool ignore_eos = false;       ///< An end token counts as any other.
     Sampling sampling;
     std::optional<std::uint32_t> top_logprobs;  ///< If set, tokens carry a log-probability and this many alternatives.
+    std::string cache_scope;                    ///< Cached prefixes are shared only between requests with the same one.
 };
 
 }  // namespace baton::generation

@@ -1,0 +1,24 @@
+#include "cli/model_file.hpp"
+
+#include "base/child_process.hpp"
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "cli/pipe.hpp"
+
+namespace baton::cli {
+
+Result<std::optional<std::filesystem::path>> find_model_file(const std::string& model) {
+    std::error_code ignored;
+    if (std::filesystem::is_regular_file(model, ignored)) return std::filesystem::absolute(model);
+
+    BATON_LET(output, Pipe::open());
+    ChildProcess::Options options{.command = {environment::python(), "-P", "-m", "baton.models"},
+                                  .output = output.writer()};
+    if (!model.empty()) options.command.insert(options.command.end(), {"--", model});
+    BATON_LET(fetcher, ChildProcess::start(options));
+    const std::string path = output.read_line();
+    if (fetcher.wait() != 0) return std::nullopt;
+    return path;
+}
+
+}  // namespace baton::cli

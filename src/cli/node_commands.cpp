@@ -1,0 +1,71 @@
+// The commands that are one process each: worker, router and pull.
+
+#include <cstdio>
+#include <memory>
+
+#include "cli/choice.hpp"
+#include "cli/commands.hpp"
+#include "cli/model_file.hpp"
+#include "cli/serving_flags.hpp"
+
+namespace baton::cli {
+
+void add_worker_command(CLI::App& app, Action& action) {
+    using cluster::Role;
+    CLI::App* command = app.add_subcommand("worker", "Run one worker. Without --join it is a complete server");
+    command->footer(
+        "Examples:\n"
+        "  baton worker model.gguf --port 8000\n"
+        "  baton worker model.gguf --role prefill --host 0.0.0.0 --join http://router:8000");
+    const auto model = std::make_shared<std::string>();
+    const auto settings = std::make_shared<worker::Settings>();
+    add_model_argument(*command, *model);
+    add_choice(*command, "--role", settings->role,
+               {{"prefill", Role::prefill}, {"decode", Role::decode}, {"both", Role::both}},
+               "Whether it reads prompts for others, writes answers, or does both for itself");
+    command->add_option("--join", settings->join, "The URL of the router to work for");
+    command->add_option("--advertise", settings->advertise,
+                        "HOST or HOST:PORT at which other workers reach this one. Default: where it listens");
+    command->add_option("--transfer-port", settings->transfer_port,
+                        "The port from which a prefill worker's KV cache is read; 0 takes any free one");
+    command->add_flag("--plaintext", settings->plaintext,
+                      "Send the KV cache between machines unencrypted, if the other worker has this flag too");
+    CLI::App* front = add_front_flags(*command, settings->front);
+    front->get_option("--port")->default_str("8000, or 0 with --join");
+    add_model_flags(*command, settings->model);
+
+    command->callback([=, &action] {
+        if (front->count("--port") == 0 && settings->join.empty()) settings->front.port = router::Settings().front.port;
+        action = [=]() -> Result<int> {
+            BATON_LET(file, find_model_file(*model));
+            if (!file) return 1;
+            settings->model_file = *file;
+            return worker::run(*settings).transform([] { return 0; });
+        };
+    });
+}
+
+void add_router_command(CLI::App& app, Action& action) {
+    CLI::App* command = app.add_subcommand("router", "Run one router, which workers then join");
+    command->footer("Example:\n  BATON_API_KEY=secret baton router --host 0.0.0.0 --port 8000");
+    const auto settings = std::make_shared<router::Settings>();
+    add_front_flags(*command, settings->front);
+    add_routing_flags(*command, *settings);
+    command->callback([=, &action] { action = [=] { return router::run(*settings).transform([] { return 0; }); }; });
+}
+
+void add_pull_command(CLI::App& app, Action& action) {
+    CLI::App* command = app.add_subcommand("pull", "Make a model local, and print the path of its GGUF file");
+    command->footer("Example:\n  baton pull HuggingFaceTB/SmolLM2-135M-Instruct");
+    const auto model = std::make_shared<std::string>();
+    add_model_argument(*command, *model);
+    command->callback([=, &action] {
+        action = [=]() -> Result<int> {
+            BATON_LET(file, find_model_file(*model));
+            if (file) std::puts(file->c_str());
+            return file ? 0 : 1;
+        };
+    });
+}
+
+}  // namespace baton::cli

@@ -1,0 +1,91 @@
+#include "cli/serving_flags.hpp"
+
+#include "base/environment.hpp"
+#include "cli/choice.hpp"
+#include "model/weights.hpp"
+
+namespace baton::cli {
+namespace {
+
+constexpr std::uint32_t most_tokens = 1 << 28;
+
+}  // namespace
+
+void add_model_argument(CLI::App& command, std::string& model) {
+    command.add_option("MODEL", model,
+                       "A GGUF file, a folder or a Hugging Face name (owner/repo or owner/repo:quant). "
+                       "Default: a small instruction-tuned model");
+}
+
+CLI::App* add_front_flags(CLI::App& command, cluster::FrontSettings& settings) {
+    CLI::App* group = command.add_option_group("Listening");
+    group->add_option("--host", settings.host, "The address to listen on");
+    group->add_option("--port", settings.port, "The port to listen on; 0 takes any free one");
+    settings.api_key = environment::api_key().value_or("");
+    group->add_option("--api-key", settings.api_key, "The key that clients must send. Default: BATON_API_KEY")
+        ->default_str("");
+    group->add_flag("--no-api-key", settings.no_api_key, "Allow the API off loopback without a key");
+    settings.cluster_key_file = environment::config_folder() / "cluster.key";
+    group->add_option("--cluster-key-file", settings.cluster_key_file,
+                      "The secret that routers and workers share; made if it does not exist");
+    return group;
+}
+
+CLI::App* add_routing_flags(CLI::App& command, router::Settings& settings) {
+    using scheduling::LocalPrefill;
+    using scheduling::Routing;
+    CLI::App* group = command.add_option_group("Routing");
+    add_choice(*group, "--routing", settings.routing,
+               {{"prefix", Routing::prefix}, {"load", Routing::load}, {"round-robin", Routing::round_robin}},
+               "How workers are chosen: by cached prefix and predicted finish time, by fewest requests, or in turn");
+    add_choice(*group, "--local-prefill", settings.local_prefill,
+               {{"auto", LocalPrefill::automatic}, {"never", LocalPrefill::never}, {"always", LocalPrefill::always}},
+               "When a decode worker reads a prompt itself; auto is whenever that is predicted to be sooner");
+    return group;
+}
+
+CLI::App* add_model_flags(CLI::App& command, worker::ModelSettings& settings) {
+    CLI::App* group = command.add_option_group("Each worker");
+    group->add_option("--threads", settings.threads, "Threads for the model. Default: the cores, divided among workers")
+        ->check(CLI::Range(1, 512));
+    group
+        ->add_option("--ctx-size", settings.context_tokens,
+                     "The most tokens in a prompt and its answer. Default: the model's, up to 8192")
+        ->check(CLI::Range(2U, most_tokens));
+    group->add_option("--kv-tokens", settings.kv_tokens, "The KV cache that requests share. Default: twice --ctx-size")
+        ->check(CLI::Range(2U, most_tokens));
+    group->add_option("--parallel", settings.parallel, "The most requests at work at once; others wait")
+        ->check(CLI::Range(1U, model::max_sequences));
+    add_choice<std::string>(*group, "--kv-type", settings.kv_type, {{"f16", "f16"}, {"q8_0", "q8_0"}, {"q4_0", "q4_0"}},
+                            "How the KV cache is kept");
+    add_choice(*group, "--flash-attn", settings.flash_attention, {{"on", true}, {"off", false}},
+               "Flash attention, which q8_0 and q4_0 caches need");
+    group->add_flag("--no-prefix-cache", settings.no_prefix_cache, "Keep nothing of finished requests");
+    group->add_option("--prefix-cache-mib", settings.prefix_cache_mib,
+                      "Host memory for cached prefixes. Default: a sixteenth of what is available, up to 8192");
+    group
+        ->add_option("--gap-budget", settings.gap_budget_ms,
+                     "Milliseconds between a stream's tokens that other work may not push it past; 0 for no limit")
+        ->check(CLI::Range(0.0, 1e6));
+    group
+        ->add_option("--chunk-tokens", settings.chunk_tokens,
+                     "The most prompt tokens in a step. Default: 64, or 512 with an accelerator")
+        ->check(CLI::Range(1, 8192));
+    group
+        ->add_option("--handoff-timeout", settings.hand_off_timeout_seconds,
+                     "Seconds that a hand-off may stand still before it is given up")
+        ->check(CLI::Range(0.01, 1e6));
+    group->add_option("--served-name", settings.served_name, "The model's name in the API. Default: its file's");
+    group->add_option("--backend", "What moves the KV cache; this build has only Baton's own transfer engine")
+        ->default_str("baton")
+        ->check(CLI::IsMember({"baton"}, CLI::ignore_case));
+    return group;
+}
+
+void forward_flags(const CLI::App& group, std::vector<std::string>& command) {
+    for (const CLI::Option* option : group.get_options()) {
+        if (option->count() > 0) command.push_back(option->get_name() + "=" + option->results().back());
+    }
+}
+
+}  // namespace baton::cli

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "generation/event.hpp"
+#include "generation/fingerprint.hpp"
+#include "scheduling/load.hpp"
+
+/// What routers and workers say to each other. On each link one end is a worker that serves, and the other its
+/// client: a router, or a decode worker that wants prompts read. Ids are the client's.
+namespace baton::cluster {
+
+/// Raise it with any change to these types, or to those they hold.
+inline constexpr std::uint16_t protocol_version = 1;
+
+/// Where a worker asks to serve a router, and where it can be asked to serve.
+inline constexpr std::string_view join_path = "/baton/join";
+inline constexpr std::string_view serve_path = "/baton/serve";
+
+enum class Role : std::uint8_t { prefill, decode, both };
+
+inline std::string_view to_string(Role role) {
+    if (role == Role::prefill) return "prefill";
+    return role == Role::decode ? "decode" : "both";
+}
+
+// From the worker.
+
+/// Its first message.
+struct Description {
+    std::string id;
+    Role role = Role::both;
+    std::string url;
+    std::uint32_t pid = 0;
+    std::string model_name;
+    generation::Fingerprint fingerprint;
+    scheduling::Capacity capacity;
+    scheduling::Load load;
+    std::string transfer_metadata;
+};
+
+/// The model's GGUF without its tensors.
+struct ModelMetadata {
+    std::string bytes;
+};
+
+struct LinkSpeed {
+    std::string prefill_id;
+    double bytes_per_second = 0;
+};
+
+/// An event of a Generate, or the Error that ends a Prefill.
+struct Reply {
+    std::uint64_t id = 0;
+    generation::Event event;
+};
+
+/// A chunk of a Prefill, which can be read from the worker's transfer agent until it is released.
+struct Offer {
+    std::uint64_t id = 0;
+    generation::Range range;
+    std::uint32_t region = 0;
+    std::uint64_t offset = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t checksum = 0;
+};
+
+// From its client.
+
+/// A router's answer to a Description.
+struct Verdict {
+    std::optional<Error> refusal;
+};
+
+struct AskModelMetadata {};
+
+struct PrefillAddress {
+    std::string id;
+    std::string url;
+};
+
+struct Generate {
+    std::uint64_t id = 0;
+    generation::Request request;
+    std::optional<PrefillAddress> prefill;
+};
+
+/// Asks for the KV of `tokens` from position `from` on. It lasts until Cancel.
+struct Prefill {
+    std::uint64_t id = 0;
+    generation::Fingerprint fingerprint;
+    std::string cache_scope;
+    std::vector<generation::Token> tokens;
+    std::uint32_t from = 0;
+};
+
+struct Release {
+    std::uint64_t id = 0;
+    generation::Range range;
+};
+
+struct Cancel {
+    std::uint64_t id = 0;
+};
+
+using Message = std::variant<Description, scheduling::Load, ModelMetadata, LinkSpeed, Reply, Offer, Verdict,
+                             AskModelMetadata, Generate, Prefill, Release, Cancel>;
+
+}  // namespace baton::cluster

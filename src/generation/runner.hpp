@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "baton/result.hpp"
+#include "generation/event.hpp"
+#include "generation/request.hpp"
+
+namespace baton::generation {
+
+/// Names one request's part of the KV cache.
+using Sequence = std::uint32_t;
+
+/// Positions [begin, end) of a sequence.
+struct Range {
+    std::uint32_t begin = 0;
+    std::uint32_t end = 0;
+
+    [[nodiscard]] std::uint32_t size() const { return end - begin; }
+    bool operator==(const Range&) const = default;
+};
+
+/// One sequence's share of a step.
+struct Slice {
+    Sequence sequence = 0;
+    std::uint32_t position = 0;  ///< Of the first token. All before it are present.
+    std::span<const Token> tokens;
+    bool wants_logits = false;  ///< Of the last token.
+};
+
+/// What a model's KV cache is like.
+struct CacheShape {
+    std::uint64_t fixed_bytes = 0;  ///< In every saved range: headers, and any recurrent state.
+    std::uint64_t token_bytes = 0;
+    /// Whether a range may be saved, or a saved one cut, short of the sequence's last position. That is silently wrong
+    /// for recurrent state and sliding windows.
+    bool can_cut = true;
+
+    [[nodiscard]] std::size_t bytes_for(std::uint32_t tokens) const { return fixed_bytes + tokens * token_bytes; }
+};
+
+/// Chooses the tokens of one answer.
+class Sampler {
+public:
+    virtual ~Sampler() = default;
+
+    /// The next token, with `finish` set if it is the last. Nothing if the logits are not finite.
+    virtual std::optional<Generated> next(std::span<const float> logits) = 0;
+};
+
+/// A model and its KV cache. One thread.
+class Runner {
+public:
+    virtual ~Runner() = default;
+
+    /// Adds the slices' tokens to their sequences. After a failure those sequences must be dropped.
+    virtual Result<> run(std::span<const Slice> slices) = 0;
+
+    /// Of a slice of the last run.
+    virtual std::span<const float> logits(std::size_t slice) = 0;
+
+    virtual std::unique_ptr<Sampler> make_sampler(const Request& request) = 0;
+
+    /// Writes a range into `out`, which has CacheShape::bytes_for it, and returns the bytes used.
+    virtual Result<std::size_t> save(Sequence sequence, Range range, std::span<std::byte> out) = 0;
+
+    /// Appends a saved range up to position `keep_end`. On failure the sequence is as it was.
+    virtual Result<> load(Sequence sequence, Range range, std::uint32_t keep_end, std::span<const std::byte> saved) = 0;
+
+    virtual void drop(Sequence sequence) = 0;
+
+    /// Drops every sequence and zeroes the cache: one non-finite value in it spoils its neighbours, even once dropped.
+    virtual void wipe() = 0;
+};
+
+}  // namespace baton::generation

@@ -1,0 +1,133 @@
+#include "model/llama_runner.hpp"
+
+#include "base/error.hpp"
+#include "model/backend.hpp"
+#include "model/sampler.hpp"
+
+namespace baton::model {
+namespace {
+
+Result<ggml_type> kv_type_named(std::string_view name) {
+    for (const ggml_type type : {GGML_TYPE_F16, GGML_TYPE_Q8_0, GGML_TYPE_Q4_0}) {
+        if (name == ggml_type_name(type)) return type;
+    }
+    return fail(Errc::invalid_argument, "the KV cache cannot be kept as {}; use f16, q8_0 or q4_0", name);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<LlamaRunner>> LlamaRunner::create(llama_model& model, const RunnerOptions& options,
+                                                         const generation::CacheShape& shape,
+                                                         std::span<const generation::Token> end_tokens) {
+    BATON_LET(kv_type, kv_type_named(options.kv_type));
+    llama_context_params params = llama_context_default_params();
+    params.n_ctx = options.kv_tokens;
+    params.n_batch = params.n_ubatch = options.step_tokens;
+    params.n_seq_max = options.sequences + 1;
+    params.n_threads = params.n_threads_batch = static_cast<std::int32_t>(options.threads);
+    params.type_k = params.type_v = kv_type;
+    // Never "auto": it decides the layout of saved state, and two machines could decide differently.
+    params.flash_attn_type = options.flash_attention ? LLAMA_FLASH_ATTN_TYPE_ENABLED : LLAMA_FLASH_ATTN_TYPE_DISABLED;
+    params.kv_unified = true;  // Copying part of a sequence aborts without it.
+    params.swa_full = true;    // So that one count of cells holds for every layer.
+    params.no_perf = true;
+    llama_context_ptr context(llama_init_from_model(&model, params));
+    if (!context) {
+        return fail(Errc::exhausted, "cannot make a {} KV cache of {} tokens: {}", options.kv_type, options.kv_tokens,
+                    take_backend_errors());
+    }
+    if (llama_get_memory(context.get()) == nullptr) {
+        return fail(Errc::invalid_argument, "the model has no KV cache, so it does not generate text");
+    }
+    return std::unique_ptr<LlamaRunner>(new LlamaRunner(std::move(context), options, shape, end_tokens));
+}
+
+LlamaRunner::LlamaRunner(llama_context_ptr context, const RunnerOptions& options, const generation::CacheShape& shape,
+                         std::span<const generation::Token> end_tokens)
+    : context_(std::move(context)),
+      memory_(llama_get_memory(context_.get())),
+      shape_(shape),
+      end_tokens_(end_tokens),
+      spare_(static_cast<llama_seq_id>(options.sequences)),
+      batch_(llama_batch_init(static_cast<std::int32_t>(options.step_tokens), 0, 1)) {}
+
+LlamaRunner::~LlamaRunner() { llama_batch_free(batch_); }
+
+Result<> LlamaRunner::run(std::span<const generation::Slice> slices) {
+    batch_.n_tokens = 0;
+    last_rows_.clear();
+    for (const generation::Slice& slice : slices) {
+        check(batch_.n_tokens + slice.tokens.size() <= llama_n_batch(context_.get()), "a step fits the batch");
+        for (std::size_t i = 0; i < slice.tokens.size(); ++i) {
+            const std::int32_t row = batch_.n_tokens++;
+            batch_.token[row] = slice.tokens[i];
+            batch_.pos[row] = static_cast<llama_pos>(slice.position + i);
+            batch_.n_seq_id[row] = 1;
+            batch_.seq_id[row][0] = static_cast<llama_seq_id>(slice.sequence);
+            batch_.logits[row] = static_cast<std::int8_t>(slice.wants_logits && i + 1 == slice.tokens.size());
+        }
+        last_rows_.push_back(batch_.n_tokens - 1);
+    }
+    if (const std::int32_t status = llama_decode(context_.get(), batch_); status != 0) {
+        return fail(Errc::internal, "the model failed a step with status {}: {}", status, take_backend_errors());
+    }
+    llama_synchronize(context_.get());
+    return {};
+}
+
+std::span<const float> LlamaRunner::logits(std::size_t slice) {
+    const llama_vocab* vocabulary = llama_model_get_vocab(llama_get_model(context_.get()));
+    return {llama_get_logits_ith(context_.get(), last_rows_[slice]),
+            static_cast<std::size_t>(llama_vocab_n_tokens(vocabulary))};
+}
+
+std::unique_ptr<generation::Sampler> LlamaRunner::make_sampler(const generation::Request& request) {
+    return model::make_sampler(request, end_tokens_);
+}
+
+std::size_t LlamaRunner::saved_size(Sequence sequence) {
+    return llama_state_seq_get_size(context_.get(), static_cast<llama_seq_id>(sequence));
+}
+
+Result<std::size_t> LlamaRunner::save(Sequence sequence, Range range, std::span<std::byte> out) {
+    llama_memory_seq_cp(memory_, static_cast<llama_seq_id>(sequence), spare_, static_cast<llama_pos>(range.begin),
+                        static_cast<llama_pos>(range.end));
+    const std::size_t bytes =
+        llama_state_seq_get_data(context_.get(), reinterpret_cast<std::uint8_t*>(out.data()), out.size(), spare_);
+    drop(spare_);
+    if (bytes == 0) return fail(Errc::internal, "cannot save the KV cache: {}", take_backend_errors());
+    return bytes;
+}
+
+/// llama.cpp loads any range without complaint, so what came is checked against what was promised.
+Result<> LlamaRunner::load_spare(Range range, std::span<const std::byte> saved) {
+    const auto wrong = [&] {
+        return fail(Errc::protocol, "a chunk of {} bytes does not hold positions {} to {}", saved.size(), range.begin,
+                    range.end);
+    };
+    if (shape_.can_cut && saved.size() != shape_.bytes_for(range.size())) return wrong();
+    const auto* bytes = reinterpret_cast<const std::uint8_t*>(saved.data());
+    if (llama_state_seq_set_data(context_.get(), bytes, saved.size(), spare_) != saved.size()) {
+        return fail(Errc::incompatible, "cannot load a chunk of the KV cache: {}", take_backend_errors());
+    }
+    if (std::cmp_not_equal(llama_memory_seq_pos_max(memory_, spare_) + 1, range.end)) return wrong();
+    if (shape_.can_cut && std::cmp_not_equal(llama_memory_seq_pos_min(memory_, spare_), range.begin)) return wrong();
+    return {};
+}
+
+Result<> LlamaRunner::load(Sequence sequence, Range range, std::uint32_t keep_end, std::span<const std::byte> saved) {
+    auto loaded = load_spare(range, saved);
+    if (loaded) {
+        llama_memory_seq_cp(memory_, spare_, static_cast<llama_seq_id>(sequence), static_cast<llama_pos>(range.begin),
+                            static_cast<llama_pos>(keep_end));
+    }
+    // Also after a failure, which can leave cells behind.
+    drop(spare_);
+    return loaded;
+}
+
+void LlamaRunner::drop(Sequence sequence) { llama_memory_seq_rm(memory_, static_cast<llama_seq_id>(sequence), -1, -1); }
+
+void LlamaRunner::wipe() { llama_memory_clear(memory_, true); }
+
+}  // namespace baton::model

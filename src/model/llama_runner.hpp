@@ -1,0 +1,50 @@
+#pragma once
+
+#include <llama-cpp.h>
+
+#include <memory>
+#include <vector>
+
+#include "model/weights.hpp"
+
+namespace baton::model {
+
+/// A Runner on llama.cpp. Ranges go in and out through a spare sequence, since llama.cpp saves only whole ones.
+class LlamaRunner final : public generation::Runner {
+public:
+    using Sequence = generation::Sequence;
+    using Range = generation::Range;
+
+    static Result<std::unique_ptr<LlamaRunner>> create(llama_model& model, const RunnerOptions& options,
+                                                       const generation::CacheShape& shape,
+                                                       std::span<const generation::Token> end_tokens);
+    LlamaRunner(const LlamaRunner&) = delete;
+    LlamaRunner& operator=(const LlamaRunner&) = delete;
+    ~LlamaRunner() override;
+
+    Result<> run(std::span<const generation::Slice> slices) override;
+    std::span<const float> logits(std::size_t slice) override;
+    std::unique_ptr<generation::Sampler> make_sampler(const generation::Request& request) override;
+    Result<std::size_t> save(Sequence sequence, Range range, std::span<std::byte> out) override;
+    Result<> load(Sequence sequence, Range range, std::uint32_t keep_end, std::span<const std::byte> saved) override;
+    void drop(Sequence sequence) override;
+    void wipe() override;
+
+    /// Of a whole sequence.
+    std::size_t saved_size(Sequence sequence);
+
+private:
+    LlamaRunner(llama_context_ptr context, const RunnerOptions& options, const generation::CacheShape& shape,
+                std::span<const generation::Token> end_tokens);
+    Result<> load_spare(Range range, std::span<const std::byte> saved);
+
+    llama_context_ptr context_;
+    llama_memory_t memory_;
+    generation::CacheShape shape_;
+    std::span<const generation::Token> end_tokens_;
+    llama_seq_id spare_;
+    llama_batch batch_;
+    std::vector<std::int32_t> last_rows_;  ///< In the batch, for each slice.
+};
+
+}  // namespace baton::model

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "generation/runner.hpp"
+
+namespace baton::model {
+
+/// The order is: bias, penalties, temperature, top-k, top-p, min-p. Each draw depends only on the seed and on the
+/// token's number in the answer. Tokens in the request are within the vocabulary; `end_tokens` outlives the sampler.
+std::unique_ptr<generation::Sampler> make_sampler(const generation::Request& request,
+                                                  std::span<const generation::Token> end_tokens);
+
+}  // namespace baton::model

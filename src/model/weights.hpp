@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "generation/runner.hpp"
+
+struct llama_model;
+
+namespace baton::model {
+
+struct RunnerOptions {
+    std::uint32_t threads = 1;
+    std::uint32_t kv_tokens = 0;
+    std::uint32_t sequences = 0;    ///< At most max_sequences.
+    std::uint32_t step_tokens = 0;  ///< The most in one run().
+    std::string kv_type = "f16";    ///< "f16", "q8_0" or "q4_0".
+    bool flash_attention = true;
+};
+
+/// llama.cpp has 256, and the runner keeps one for itself.
+inline constexpr std::uint32_t max_sequences = 255;
+
+/// A model's weights, loaded onto whatever devices llama.cpp has. It must outlive its runners.
+class Weights {
+public:
+    static Result<std::unique_ptr<Weights>> load(const std::filesystem::path& path);
+
+    [[nodiscard]] std::uint32_t trained_context() const;
+    [[nodiscard]] std::uint32_t vocabulary_size() const;
+    [[nodiscard]] std::uint64_t bytes() const;
+    [[nodiscard]] static bool has_accelerator();
+
+    /// Runs two tokens through a tiny cache, to learn how it is saved and to see that the model works.
+    [[nodiscard]] Result<generation::CacheShape> probe(RunnerOptions options) const;
+
+    [[nodiscard]] Result<std::unique_ptr<generation::Runner>> make_runner(const RunnerOptions& options,
+                                                                          const generation::CacheShape& shape) const;
+
+private:
+    explicit Weights(llama_model* model);
+
+    std::unique_ptr<llama_model, void (*)(llama_model*)> model_;
+    std::vector<generation::Token> end_tokens_;
+};
+
+}  // namespace baton::model

@@ -1,0 +1,1 @@
+baton_layer(router PUBLIC baton_cluster baton_openai)

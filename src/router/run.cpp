@@ -1,0 +1,75 @@
+// Puts a router's process together.
+
+#include <spdlog/spdlog.h>
+
+#include <future>
+
+#include "openai/api.hpp"
+#include "router/router.hpp"
+#include "router/settings.hpp"
+
+namespace baton::router {
+namespace {
+
+/// Gives the API the workers' model. Its tokenizer and chat template load off the I/O thread.
+class ModelLoader {
+public:
+    ModelLoader(cluster::EventLoop& loop, openai::Api& api) : loop_(loop), api_(api) {}
+
+    [[nodiscard]] bool loaded() const { return served_ != nullptr; }
+
+    void load(const Router::Model& model) {
+        const bool same_tokenizer = model.metadata == wanted_.metadata;
+        wanted_ = model;
+        if (same_tokenizer) {
+            if (served_) serve(*served_);
+            return;
+        }
+        api_.serve(served_ = nullptr);
+        loading_ = std::async(std::launch::async, [this, model] {
+            loop_.post([this, model, loaded = openai::load_served_model(model.name, model.metadata, 0)] {
+                if (!loaded) {
+                    loop_.stop(std::unexpected(loaded.error()));
+                } else if (model.metadata == wanted_.metadata) {
+                    serve(**loaded);
+                }
+            });
+        });
+    }
+
+private:
+    void serve(openai::ServedModel model) {
+        model.name = wanted_.name;
+        model.context_limit = wanted_.context_tokens;
+        api_.serve(served_ = std::make_shared<const openai::ServedModel>(std::move(model)));
+        spdlog::info("serving {} with a context of {} tokens", served_->name, served_->context_limit);
+    }
+
+    cluster::EventLoop& loop_;
+    openai::Api& api_;
+    Router::Model wanted_;
+    std::shared_ptr<const openai::ServedModel> served_;
+    std::future<void> loading_;
+};
+
+}  // namespace
+
+Result<> run(const Settings& settings) {
+    cluster::EventLoop loop;
+    BATON_LET(key, cluster::load_cluster_key(settings.front.cluster_key_file));
+    BATON_LET(server, cluster::open_front(loop, settings.front, true));
+
+    std::optional<ModelLoader> loader;
+    Router router(loop, key, {settings.routing, settings.local_prefill},
+                  [&](const Router::Model& model) { loader->load(model); });
+    openai::Api api(loop.io(), *server, router);
+    loader.emplace(loop, api);
+
+    cluster::accept_links(*server, cluster::join_path, std::bind_front(&Router::accept, &router));
+    cluster::mount_status(
+        *server, [&] { return cluster::ClusterView{loader->loaded() && router.can_decode(), router.workers()}; });
+    cluster::announce(settings.front, *server);
+    return loop.run();
+}
+
+}  // namespace baton::router

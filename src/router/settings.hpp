@@ -1,0 +1,17 @@
+#pragma once
+
+#include "cluster/front.hpp"
+#include "scheduling/placement.hpp"
+
+namespace baton::router {
+
+struct Settings {
+    cluster::FrontSettings front{.port = 8000};
+    scheduling::Routing routing = scheduling::Routing::prefix;
+    scheduling::LocalPrefill local_prefill = scheduling::LocalPrefill::automatic;
+};
+
+/// Serves until a signal.
+Result<> run(const Settings& settings);
+
+}  // namespace baton::router

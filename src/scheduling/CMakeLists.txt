@@ -1,0 +1,1 @@
+baton_layer(scheduling PUBLIC baton_generation)

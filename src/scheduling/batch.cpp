@@ -1,0 +1,48 @@
+#include "scheduling/batch.hpp"
+
+namespace baton::scheduling {
+namespace {
+
+Work work_of_token(const Job& job) { return Work::decoding(1, job.seat->present); }
+
+void add(Batch& batch, Job& job, std::uint32_t count, const Work& work) {
+    const Job::Seat& seat = *job.seat;
+    batch.jobs.push_back(&job);
+    batch.slices.push_back(
+        {seat.sequence, seat.present, std::span(job.tokens).subspan(seat.present, count), work.outputs > 0});
+    batch.work = batch.work + work;
+}
+
+}  // namespace
+
+Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_cut) {
+    Batch batch;
+    for (Job& job : jobs) {
+        if (job.can_compute() && job.seat->streaming) add(batch, job, 1, work_of_token(job));
+    }
+
+    // The first job that does not fit ends the step, so that later ones cannot keep it out.
+    std::uint32_t prompt_tokens = 0;
+    for (Job& job : jobs) {
+        if (!job.can_compute() || job.seat->streaming) continue;
+        const Range unread{job.seat->present, job.prompt_end()};
+        if (unread.size() == 0) {
+            if (!job.answers()) continue;
+            if (!batch.jobs.empty() && !pace.allows(batch.work + work_of_token(job))) break;
+            add(batch, job, 1, work_of_token(job));
+            continue;
+        }
+        // State that cannot be cut has to be offered before it moves on.
+        if (!can_cut && job.has_unoffered()) continue;
+        Range chunk = pace.next_chunk(unread);
+        if (prompt_tokens + chunk.size() > pace.chunk_tokens) break;
+        const std::uint32_t whole = chunk.size();
+        if (batch.work.outputs > 0) chunk = pace.trim(chunk, batch.work);
+        if (chunk.size() > 0) add(batch, job, chunk.size(), Work::reading(chunk));
+        if (chunk.size() < whole) break;
+        prompt_tokens += whole;
+    }
+    return batch;
+}
+
+}  // namespace baton::scheduling

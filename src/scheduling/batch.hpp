@@ -1,0 +1,22 @@
+#pragma once
+
+#include <list>
+#include <vector>
+
+#include "scheduling/job.hpp"
+#include "scheduling/pace.hpp"
+
+namespace baton::scheduling {
+
+/// One step: slice i belongs to job i.
+struct Batch {
+    std::vector<Job*> jobs;
+    std::vector<generation::Slice> slices;
+    Work work;
+};
+
+/// Plans the next step for admitted jobs, which are in order of `due`. Every stream gets its token; then prompts are
+/// read and new streams begun for as long as the gap budget allows.
+Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_cut);
+
+}  // namespace baton::scheduling

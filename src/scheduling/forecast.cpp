@@ -1,0 +1,99 @@
+#include "scheduling/forecast.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace baton::scheduling {
+namespace {
+
+constexpr double effort_fades_in_seconds = 600;
+
+}  // namespace
+
+Forecast::Forecast(const Capacity& capacity, const Speed& speed)
+    : capacity_(capacity),
+      pace_{capacity.chunk_tokens, capacity.gap_budget_seconds, speed},
+      cache_(capacity.prefix_cache_bytes, true) {}
+
+void Forecast::advance(Time now) {
+    double elapsed = seconds(now - std::exchange(advanced_, now));
+    recent_effort_ *= std::exp(-elapsed / effort_fades_in_seconds);
+    while (!to_read_.empty()) {
+        double& left = to_read_.begin()->second;
+        if (left > elapsed) {
+            left -= elapsed;
+            break;
+        }
+        elapsed -= left;
+        to_read_.erase(to_read_.begin());
+    }
+}
+
+Range Forecast::unread(const std::string& scope, std::span<const Token> tokens) const {
+    return {cache_.match(scope, tokens), static_cast<std::uint32_t>(tokens.size())};
+}
+
+void Forecast::remember(const std::string& scope, std::span<const Token> tokens) {
+    cache_.insert(scope, tokens, capacity_.shape.bytes_for(unread(scope, tokens).size()));
+}
+
+Work Forecast::streams(double count) const {
+    return Work::decoding(count, answers_ == 0 ? 0 : count * static_cast<double>(answer_positions_) / answers_);
+}
+
+Forecast::Reading Forecast::predict_reading(Range range, Time now) const {
+    if (range.size() == 0) return {};
+    const double alone = effort(range);
+    Reading reading{.own = alone};
+    if (streams_ > 0) {
+        const Work beside = streams(streams_);
+        const std::uint32_t middle = range.begin + range.size() / 2;
+        const std::uint32_t step_tokens = pace_.trim({middle, middle + pace_.chunk_tokens}, beside).size();
+        reading.own = pace_.speed.to_read(range, std::max(step_tokens, 1U), beside);
+        reading.imposed = streams_ * pace_.speed.to_read(range, std::max(step_tokens, 1U));
+    }
+    const double slowdown = alone > 0 ? reading.own / alone : 1;
+    const Time due = pace_.due(now, range);
+    for (const auto& [key, left] : to_read_) {
+        if (key.first <= due) {
+            reading.wait += left * slowdown;
+        } else {
+            reading.imposed += reading.own;
+        }
+    }
+    // A chunk that has begun is finished first.
+    if (reading.wait == 0 && !to_read_.empty() && streams_ == 0) reading.wait = effort({0, pace_.chunk_tokens}) / 2;
+    return reading;
+}
+
+double Forecast::predict_answer(std::uint32_t prompt_tokens, std::uint32_t tokens) const {
+    const double before = answers_ == 0 ? 0 : pace_.speed.of(streams(answers_));
+    const double after = pace_.speed.of(streams(answers_) + Work::decoding(1, prompt_tokens));
+    const double overbooked = std::max({1.0, (answers_ + 1.0) / capacity_.parallel,
+                                        static_cast<double>(answer_positions_ + prompt_tokens) / capacity_.kv_tokens});
+    return tokens * (after * overbooked * overbooked + answers_ * std::max(after - before, 0.0));
+}
+
+void Forecast::add_reading(RequestId id, Range range, Time now) {
+    const Time due = due_[id] = pace_.due(now, range);
+    recent_effort_ += to_read_[{due, id}] = effort(range);
+}
+
+void Forecast::remove_reading(RequestId id) {
+    if (const auto entry = due_.extract(id)) to_read_.erase({entry.mapped(), id});
+}
+
+void Forecast::add_answer(std::uint32_t prompt_tokens, std::uint32_t tokens) {
+    ++answers_;
+    answer_positions_ += prompt_tokens;
+    recent_effort_ += tokens * pace_.speed.of(Work::decoding(1, prompt_tokens));
+}
+
+void Forecast::remove_answer(std::uint32_t prompt_tokens, bool streaming) {
+    --answers_;
+    answer_positions_ -= prompt_tokens;
+    if (streaming) --streams_;
+}
+
+}  // namespace baton::scheduling

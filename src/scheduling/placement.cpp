@@ -1,0 +1,156 @@
+#include "scheduling/placement.hpp"
+
+#include <algorithm>
+
+namespace baton::scheduling {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// An answer's length is not known, and max_tokens is often just the limit.
+constexpr std::uint32_t expected_answer_tokens = 128;
+
+/// Computing what another worker has cached also delays requests yet to come, so it counts this many times over.
+constexpr double recompute_weight = 8;
+
+/// Enough weight on a worker's recent work to spread prefixes that everyone shares, and too little to split a chat.
+constexpr double fairness_weight = 0.02;
+
+/// A link that was slow is not used, and so not measured. After this long it gets another chance.
+constexpr Duration link_memory = 5min;
+
+/// For asking, and for the last chunk's round trip.
+constexpr double hand_off_seconds = 0.002;
+
+std::span<const Token> all_but_last(std::span<const Token> tokens) { return tokens.first(tokens.size() - 1); }
+
+}  // namespace
+
+void Placement::add_worker(WorkerId id, bool decodes, const Capacity& capacity, const Speed& speed) {
+    (decodes ? decoders_ : prefillers_).emplace(id, Worker{Forecast(capacity, speed)});
+}
+
+void Placement::remove_worker(WorkerId id) {
+    decoders_.erase(id);
+    if (prefillers_.erase(id) == 0) return;
+    for (auto& [other, worker] : decoders_) worker.links.erase(id);
+}
+
+Placement::Worker* Placement::find(WorkerId id) {
+    for (Workers* workers : {&decoders_, &prefillers_}) {
+        if (const auto found = workers->find(id); found != workers->end()) return &found->second;
+    }
+    return nullptr;
+}
+
+void Placement::set_speed(WorkerId id, const Speed& speed) {
+    if (Worker* worker = find(id)) worker->forecast.set_speed(speed);
+}
+
+void Placement::set_link(WorkerId decode, WorkerId prefill, double bytes_per_second, Time now) {
+    Worker* worker = find(decode);
+    if (worker != nullptr && prefillers_.contains(prefill)) worker->links[prefill] = {bytes_per_second, now};
+}
+
+double Placement::link_seconds(const Worker& decode, WorkerId prefill, Range range, Time now) {
+    const auto link = decode.links.find(prefill);
+    if (link == decode.links.end() || now - link->second.measured > link_memory) return 0;
+    return static_cast<double>(decode.forecast.capacity().shape.bytes_for(range.size())) /
+           link->second.bytes_per_second;
+}
+
+template <class Cost>
+std::optional<Placement::Choice> Placement::choose(Workers& workers, const generation::Request& request, Time now,
+                                                   Cost cost) {
+    const std::size_t length = request.prompt.size() + (&workers == &decoders_ ? request.max_tokens : 0);
+    std::optional<Choice> best;
+    std::pair<double, std::uint64_t> best_rank;
+    for (auto worker = workers.begin(); worker != workers.end(); ++worker) {
+        Forecast& forecast = worker->second.forecast;
+        if (length > forecast.capacity().context_tokens) continue;
+        forecast.advance(now);
+        Choice choice{worker, forecast.unread(request.cache_scope, all_but_last(request.prompt))};
+        choice.cost = cost(choice);
+        std::pair<double, std::uint64_t> rank{0, worker->second.last_turn};
+        if (routing_ == Routing::load) rank.first = static_cast<double>(forecast.requests());
+        if (routing_ == Routing::prefix) {
+            rank.first = choice.cost + (recompute_weight - 1) * forecast.effort(choice.unread) +
+                         fairness_weight * forecast.recent_effort();
+        }
+        if (!best || rank < best_rank) {
+            best = choice;
+            best_rank = rank;
+        }
+    }
+    return best;
+}
+
+std::optional<Route> Placement::place(RequestId id, const generation::Request& request, Time now) {
+    const auto prompt_tokens = static_cast<std::uint32_t>(request.prompt.size());
+    const std::uint32_t answer_tokens = std::min(request.max_tokens, expected_answer_tokens);
+    const auto local_cost = [now](const Choice& choice) {
+        const auto reading = choice.worker->second.forecast.predict_reading(choice.unread, now);
+        return reading.wait + reading.own + reading.imposed;
+    };
+    const bool may_hand_off = local_prefill_ != LocalPrefill::always && !prefillers_.empty();
+
+    const auto decode = choose(decoders_, request, now, [&](const Choice& choice) {
+        const Forecast& forecast = choice.worker->second.forecast;
+        return forecast.predict_answer(prompt_tokens, answer_tokens) +
+               (may_hand_off ? forecast.effort(choice.unread) : local_cost(choice));
+    });
+    if (!decode) return std::nullopt;
+    Worker& decoder = decode->worker->second;
+
+    std::optional<Choice> prefill;
+    if (may_hand_off && decode->unread.size() > 0) {
+        prefill = choose(prefillers_, request, now, [&](const Choice& choice) {
+            const auto reading = choice.worker->second.forecast.predict_reading(choice.unread, now);
+            const double sending = link_seconds(decoder, choice.worker->first, decode->unread, now);
+            return hand_off_seconds + reading.wait + std::max(reading.own, sending) + reading.imposed;
+        });
+    }
+    if (prefill && local_prefill_ == LocalPrefill::automatic) {
+        // The decode worker's time is also owed to the streams that will begin while it reads.
+        const double local = local_cost(*decode) + decoder.forecast.effort(decode->unread);
+        if (local < prefill->cost) prefill.reset();
+    }
+
+    const Choice& reader = prefill ? *prefill : *decode;
+    reader.worker->second.forecast.add_reading(id, reader.unread, now);
+    decoder.forecast.add_answer(prompt_tokens, answer_tokens);
+    for (Worker* worker : {&decoder, &reader.worker->second}) {
+        worker->forecast.remember(request.cache_scope, all_but_last(request.prompt));
+        worker->last_turn = ++turns_;
+    }
+    Route route{decode->worker->first};
+    if (prefill) route.prefill = prefill->worker->first;
+    placed_[id] = {route, request.cache_scope, request.prompt, prompt_tokens};
+    return route;
+}
+
+void Placement::finish_reading(RequestId id, const Route& route) {
+    if (Worker* reader = find(route.prefill.value_or(route.decode))) reader->forecast.remove_reading(id);
+}
+
+void Placement::generated(RequestId id, Token token) {
+    Placed& placed = placed_.at(id);
+    if (placed.tokens.size() == placed.prompt_tokens) {
+        finish_reading(id, placed.route);
+        if (Worker* decoder = find(placed.route.decode)) decoder->forecast.start_stream();
+    }
+    placed.tokens.push_back(token);
+}
+
+void Placement::ended(RequestId id) {
+    const auto entry = placed_.extract(id);
+    if (!entry) return;
+    const Placed& placed = entry.mapped();
+    finish_reading(id, placed.route);
+    if (Worker* decoder = find(placed.route.decode)) {
+        decoder->forecast.remove_answer(placed.prompt_tokens, placed.tokens.size() > placed.prompt_tokens);
+        decoder->forecast.remember(placed.scope, all_but_last(placed.tokens));
+    }
+}
+
+}  // namespace baton::scheduling

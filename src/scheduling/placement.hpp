@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "scheduling/forecast.hpp"
+
+namespace baton::scheduling {
+
+enum class Routing : std::uint8_t {
+    round_robin,
+    load,    ///< The fewest requests.
+    prefix,  ///< The earliest predicted finish, given each worker's cached prefix and queue.
+};
+
+enum class LocalPrefill : std::uint8_t {
+    automatic,  ///< Whenever that is predicted to be sooner.
+    never,      ///< Only if there is no prefill worker, or it fails.
+    always,
+};
+
+using WorkerId = std::uint64_t;
+
+struct Route {
+    WorkerId decode = 0;
+    std::optional<WorkerId> prefill;
+};
+
+/// Chooses the workers for each request, from what it has sent them and what they report. No I/O; one thread.
+class Placement {
+public:
+    Placement(Routing routing, LocalPrefill local_prefill) : routing_(routing), local_prefill_(local_prefill) {}
+
+    void add_worker(WorkerId id, bool decodes, const Capacity& capacity, const Speed& speed);
+    void remove_worker(WorkerId id);
+    void set_speed(WorkerId id, const Speed& speed);
+    /// How fast `decode` has lately pulled from `prefill`.
+    void set_link(WorkerId decode, WorkerId prefill, double bytes_per_second, Time now);
+
+    /// Nothing if no worker can decode it. Otherwise the request counts against its workers until ended().
+    std::optional<Route> place(RequestId id, const generation::Request& request, Time now);
+    void generated(RequestId id, Token token);
+    void ended(RequestId id);
+
+private:
+    struct Link {
+        double bytes_per_second = 0;
+        Time measured;
+    };
+    struct Worker {
+        Forecast forecast;
+        std::unordered_map<WorkerId, Link> links;
+        std::uint64_t last_turn = 0;
+    };
+    using Workers = std::map<WorkerId, Worker>;
+    struct Placed {
+        Route route;
+        std::string scope;
+        std::vector<Token> tokens;
+        std::uint32_t prompt_tokens = 0;
+    };
+    struct Choice {
+        Workers::iterator worker;
+        Range unread;
+        double cost = 0;  ///< Seconds of waiting, this request's and what it causes others.
+    };
+
+    template <class Cost>
+    std::optional<Choice> choose(Workers& workers, const generation::Request& request, Time now, Cost cost);
+    [[nodiscard]] static double link_seconds(const Worker& decode, WorkerId prefill, Range range, Time now);
+    void finish_reading(RequestId id, const Route& route);
+    Worker* find(WorkerId id);
+
+    Routing routing_;
+    LocalPrefill local_prefill_;
+    Workers decoders_;
+    Workers prefillers_;
+    std::unordered_map<RequestId, Placed> placed_;
+    std::uint64_t turns_ = 0;
+};
+
+}  // namespace baton::scheduling

@@ -1,0 +1,219 @@
+// A scheduler's jobs: how they arrive, are admitted, are preempted and leave.
+
+#include "scheduling/scheduler.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/error.hpp"
+
+namespace baton::scheduling {
+namespace {
+
+/// Room that an answer gets beyond its prompt on admission. Reserving all of max_tokens would leave most of the cache
+/// empty; reserving none would preempt a job as soon as it began.
+constexpr std::uint32_t headroom_tokens = 128;
+
+}  // namespace
+
+Scheduler::Scheduler(const Capacity& capacity, generation::Runner& runner, Outputs& outputs,
+                     std::span<std::byte> offers, std::function<Time()> clock)
+    : capacity_(capacity),
+      runner_(runner),
+      outputs_(outputs),
+      clock_(std::move(clock)),
+      pace_{capacity.chunk_tokens, capacity.gap_budget_seconds, {}},
+      cache_(capacity.prefix_cache_bytes, capacity.shape.can_cut),
+      leases_(offers, from_seconds(capacity.lease_seconds)),
+      free_sequences_(capacity.parallel) {
+    std::iota(free_sequences_.rbegin(), free_sequences_.rend(), 0);
+}
+
+void Scheduler::answer(JobId id, generation::Request request, bool may_fetch) {
+    const std::uint64_t length = request.prompt.size() + std::uint64_t{request.max_tokens};
+    if (request.prompt.empty() || request.max_tokens == 0 || length > capacity_.context_tokens) {
+        outputs_.on_event(id, fail(Errc::invalid_argument,
+                                   "a prompt of {} tokens and an answer of {} do not fit this worker's context of {}",
+                                   request.prompt.size(), request.max_tokens, capacity_.context_tokens)
+                                  .error());
+        return;
+    }
+    Job job{.id = id, .scope = request.cache_scope, .sampler = runner_.make_sampler(request)};
+    job.tokens = std::move(request.prompt);
+    job.final_length = static_cast<std::uint32_t>(length - 1);
+    job.may_fetch = may_fetch;
+    const Range unread{cache_.match(job.scope, job.first(job.prompt_end())), job.prompt_end()};
+    enqueue(std::move(job), unread);
+}
+
+void Scheduler::prefill(JobId id, std::string scope, std::vector<Token> tokens, std::uint32_t from) {
+    if (from >= tokens.size() || tokens.size() > capacity_.context_tokens) {
+        outputs_.on_event(id, fail(Errc::invalid_argument, "positions {} to {} do not fit its context of {} tokens",
+                                   from, tokens.size(), capacity_.context_tokens)
+                                  .error());
+        return;
+    }
+    Job job{.id = id, .scope = std::move(scope), .tokens = std::move(tokens), .offered = from};
+    job.final_length = job.prompt_end();
+    const Range unread{cache_.match(job.scope, job.tokens), job.prompt_end()};
+    enqueue(std::move(job), unread);
+}
+
+void Scheduler::enqueue(Job job, Range unread) {
+    if (waiting_.size() >= max_waiting) {
+        outputs_.on_event(job.id, fail(Errc::would_block, "the worker has {} requests waiting", max_waiting).error());
+        return;
+    }
+    job.due = pace_.due(clock_(), unread);
+    wait(std::move(job));
+}
+
+void Scheduler::wait(Job job) {
+    const Time due = job.due;
+    waiting_.emplace(due, std::move(job));
+}
+
+bool Scheduler::admit() {
+    bool admitted = false;
+    // Strictly in order: a job that does not fit is not passed, or a large one could wait for ever.
+    while (!waiting_.empty() && !free_sequences_.empty()) {
+        Job& next = waiting_.begin()->second;
+        const auto cells = std::min<std::uint32_t>(next.tokens.size() + headroom_tokens, next.final_length);
+        if (reserved_ + cells > capacity_.kv_tokens) break;
+        const auto place = std::ranges::upper_bound(admitted_, next.due, {}, &Job::due);
+        seat(*admitted_.insert(place, std::move(next)), cells);
+        waiting_.erase(waiting_.begin());
+        admitted = true;
+    }
+    return admitted;
+}
+
+void Scheduler::seat(Job& job, std::uint32_t cells) {
+    Job::Seat& seat = job.seat.emplace();
+    seat.sequence = free_sequences_.back();
+    free_sequences_.pop_back();
+    seat.reserved = cells;
+    reserved_ += cells;
+
+    // State that cannot be cut can only be offered as it is computed.
+    const std::uint32_t usable = job.answers() || capacity_.shape.can_cut ? job.prompt_end() : job.offered;
+    seat.arriving.append_range(cache_.use(job.scope, job.first(usable)));
+    seat.cached = job.promised();
+    if (capacity_.prefix_cache_bytes > 0) seat.saved = seat.cached;
+    if (!job.started) job.report = {.fallback = job.report.fallback};
+
+    if (job.may_fetch && seat.cached < job.prompt_end()) {
+        seat.fetch = ++fetches_;
+        const auto tokens = job.first(job.prompt_end());
+        outputs_.start_fetch(job.id, seat.fetch, {tokens.begin(), tokens.end()}, seat.cached);
+    }
+}
+
+void Scheduler::make_room_for_streams() {
+    for (auto job = admitted_.begin(); job != admitted_.end(); ++job) {
+        if (job->seat->leaving || job->seat->reserved >= job->tokens.size()) continue;
+        // The job due first is never the one to go, and fits alone, so something always finishes.
+        while (reserved_ == capacity_.kv_tokens) {
+            auto victim = std::ranges::find_if(admitted_, [](const Job& other) { return other.seat->leaving; });
+            if (victim == admitted_.end()) --victim;
+            const bool is_this_job = victim == job;
+            preempt(victim);
+            if (is_this_job) return;
+        }
+        ++job->seat->reserved;
+        ++reserved_;
+    }
+}
+
+void Scheduler::preempt(Jobs::iterator job) {
+    const bool resumes = !std::exchange(job->seat->leaving, true);
+    // Most of it is saved already. With the rest, resuming is only a copy.
+    if (resumes) save_piece(*job);
+    vacate(*job);
+    if (resumes) wait(std::move(*job));
+    admitted_.erase(job);
+}
+
+void Scheduler::vacate(Job& job) {
+    if (job.seat->fetch != 0) outputs_.stop_fetch(job.id);
+    runner_.drop(job.seat->sequence);
+    free_sequences_.push_back(job.seat->sequence);
+    reserved_ -= job.seat->reserved;
+    job.seat.reset();
+}
+
+void Scheduler::end(Job& job, std::optional<Error> error) {
+    Job::Seat& seat = *job.seat;
+    if (std::exchange(seat.fetch, 0) != 0) outputs_.stop_fetch(job.id);
+    seat.arriving.clear();
+    seat.leaving = true;
+    if (!error) return;
+    seat.saved.reset();
+    leases_.release_all(job.id);
+    outputs_.on_event(job.id, std::move(*error));
+}
+
+Job* Scheduler::find_admitted(JobId id) {
+    const auto found = std::ranges::find(admitted_, id, &Job::id);
+    return found == admitted_.end() ? nullptr : &*found;
+}
+
+void Scheduler::cancel(JobId id) {
+    leases_.release_all(id);
+    if (Job* job = find_admitted(id)) {
+        end(*job);
+    } else {
+        std::erase_if(waiting_, [id](const auto& entry) { return entry.second.id == id; });
+    }
+}
+
+void Scheduler::release(JobId id, Range range) { leases_.release(id, range, clock_()); }
+
+void Scheduler::deliver(JobId id, std::uint64_t fetch, Piece piece) {
+    Job* job = find_admitted(id);
+    if (job == nullptr || job->seat->fetch != fetch) return;
+    const Range range = piece.range;
+    if (range.begin != job->promised() || range.end <= range.begin || range.end > job->prompt_end()) {
+        give_up_fetch(
+            *job, std::format("positions {} to {} came where {} was next", range.begin, range.end, job->promised()));
+        return;
+    }
+    job->seat->arriving.emplace_back(std::move(piece)).keep_end = range.end;
+    // The hand-off stays open until its last piece is loaded and released.
+    if (range.end == job->prompt_end()) job->seat->fetch = 0;
+}
+
+void Scheduler::fail_fetch(JobId id, std::uint64_t fetch, std::string reason) {
+    Job* job = find_admitted(id);
+    if (job != nullptr && job->seat->fetch == fetch) give_up_fetch(*job, std::move(reason));
+}
+
+void Scheduler::give_up_fetch(Job& job, std::string reason) {
+    outputs_.stop_fetch(job.id);
+    job.seat->fetch = 0;
+    job.may_fetch = false;
+    job.report.fallback = std::move(reason);
+}
+
+bool Scheduler::step() {
+    while (const auto job = leases_.expired(clock_())) {
+        cancel(*job);
+        outputs_.on_event(*job,
+                          fail(Errc::timed_out, "a chunk was not collected in {} s", capacity_.lease_seconds).error());
+    }
+    // Copies come first: a job that has just ended must be in the cache before its next turn looks there.
+    bool worked = copy();
+    make_room_for_streams();
+    if (admit()) {
+        copy();
+        worked = true;
+    }
+    return compute() || worked;
+}
+
+Load Scheduler::load() const {
+    return {static_cast<std::uint32_t>(waiting_.size() + admitted_.size()), reserved_ + leases_.tokens(),
+            cache_.tokens(), pace_.speed};
+}
+
+}  // namespace baton::scheduling

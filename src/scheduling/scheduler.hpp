@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "scheduling/batch.hpp"
+#include "scheduling/load.hpp"
+
+namespace baton::scheduling {
+
+/// What a scheduler has to tell. None of these may call back into it.
+class Outputs {
+public:
+    virtual ~Outputs() = default;
+
+    /// An event of an answer, or the Error that ends a prefill.
+    virtual void on_event(JobId job, generation::Event event) = 0;
+
+    /// Get the KV of `tokens` from position `from` on, and pass it to deliver() under this `fetch`.
+    virtual void start_fetch(JobId job, std::uint64_t fetch, std::vector<Token> tokens, std::uint32_t from) = 0;
+    /// No more is wanted from it.
+    virtual void stop_fetch(JobId job) = 0;
+
+    /// A chunk is ready in the leases' memory, and stays there until release().
+    virtual void offer(JobId job, Range range, std::span<const std::byte> bytes) = 0;
+
+    /// A step of the model comes next, so what has been told should be passed on now.
+    virtual void before_compute() {}
+};
+
+/// Decides all that one worker does with its model: who is admitted, what each step holds, and which KV is loaded,
+/// offered and cached. It does no I/O and reads only the clock that it is given. One thread.
+class Scheduler {
+public:
+    static constexpr std::size_t max_waiting = 2048;
+
+    /// `offers` is memory for chunks in flight: Leases::slot_count pieces, or none on a worker that only answers.
+    Scheduler(const Capacity& capacity, generation::Runner& runner, Outputs& outputs, std::span<std::byte> offers,
+              std::function<Time()> clock);
+
+    /// Runs a few steps, so that speed is known before the first request.
+    Result<> warm_up();
+
+    /// Queues a request. With `may_fetch`, the part of its prompt that is not cached is fetched, not computed.
+    void answer(JobId id, generation::Request request, bool may_fetch);
+
+    /// Queues the reading of `tokens` for another worker, which wants the positions from `from` on.
+    void prefill(JobId id, std::string scope, std::vector<Token> tokens, std::uint32_t from);
+
+    /// Ends a job silently and frees its leases. Unknown ids are ignored, as in the next three.
+    void cancel(JobId id);
+    void release(JobId id, Range range);
+    void deliver(JobId id, std::uint64_t fetch, Piece piece);
+    /// The job keeps what has been delivered, and computes the rest.
+    void fail_fetch(JobId id, std::uint64_t fetch, std::string reason);
+
+    /// Does a few bounded copies and one step of the model. False if there was nothing to do, which stays so until
+    /// another call or wake_time().
+    bool step();
+    [[nodiscard]] Time wake_time() const { return leases_.next_expiry(); }
+
+    [[nodiscard]] Load load() const;
+
+private:
+    using Jobs = std::list<Job>;
+
+    // Admission and departure.
+    void enqueue(Job job, Range unread);
+    void wait(Job job);
+    bool admit();
+    void seat(Job& job, std::uint32_t cells);
+    void make_room_for_streams();
+    void preempt(Jobs::iterator job);
+    void vacate(Job& job);
+    void end(Job& job, std::optional<Error> error = {});
+    void give_up_fetch(Job& job, std::string reason);
+    Job* find_admitted(JobId id);
+
+    // Copies in and out of the KV cache. Each does one piece if it can, and says whether it did.
+    bool copy();
+    bool load_piece(Job& job);
+    bool offer_piece(Job& job);
+    bool save_piece(Job& job);
+
+    // Steps of the model.
+    bool compute();
+    Result<> run(std::span<const generation::Slice> slices, const Work& work);
+    bool sample(Job& job, std::size_t slice);
+    void recover_from_poison();
+
+    Capacity capacity_;
+    generation::Runner& runner_;
+    Outputs& outputs_;
+    std::function<Time()> clock_;
+    Pace pace_;
+    SpeedMeter meter_;
+    PrefixCache cache_;
+    Leases leases_;
+
+    std::multimap<Time, Job> waiting_;
+    Jobs admitted_;  ///< In order of `due`.
+    std::vector<generation::Sequence> free_sequences_;
+    std::uint32_t reserved_ = 0;
+    std::uint64_t fetches_ = 0;
+};
+
+}  // namespace baton::scheduling

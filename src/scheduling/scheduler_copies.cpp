@@ -1,0 +1,97 @@
+// A scheduler's copies of KV: in from the prefix cache or a prefill worker, and out to them.
+
+#include <algorithm>
+
+#include "scheduling/scheduler.hpp"
+
+namespace baton::scheduling {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// No further piece is begun between two steps after this long, since streams wait meanwhile.
+constexpr Duration copy_budget = 2ms;
+
+}  // namespace
+
+bool Scheduler::copy() {
+    const Time start = clock_();
+    bool copied = false;
+    const auto repeat = [&](bool (Scheduler::*copy_one)(Job&)) {
+        for (Job& job : admitted_) {
+            while ((!copied || clock_() - start < copy_budget) && (this->*copy_one)(job)) copied = true;
+        }
+    };
+    repeat(&Scheduler::offer_piece);
+    repeat(&Scheduler::load_piece);
+    repeat(&Scheduler::save_piece);
+
+    const auto departed = admitted_.remove_if([this](Job& job) {
+        const Job::Seat& seat = *job.seat;
+        if (!seat.leaving || (seat.saved && *seat.saved < seat.present)) return false;
+        vacate(job);
+        return true;
+    });
+    return copied || departed > 0;
+}
+
+bool Scheduler::load_piece(Job& job) {
+    Job::Seat& seat = *job.seat;
+    if (seat.arriving.empty()) return false;
+    const Piece piece = std::move(seat.arriving.front());
+    seat.arriving.pop_front();
+    if (auto loaded = runner_.load(seat.sequence, piece.range, piece.keep_end, piece.bytes); !loaded) {
+        seat.arriving.clear();
+        seat.cached = std::min(seat.cached, seat.present);
+        give_up_fetch(job, std::move(loaded.error().message));
+        return true;
+    }
+    seat.present = piece.keep_end;
+    if (seat.present > seat.cached) {
+        job.report.transferred_tokens += piece.range.size();
+        job.report.transferred_bytes += piece.bytes.size();
+    }
+    return true;
+}
+
+bool Scheduler::offer_piece(Job& job) {
+    if (!job.has_unoffered() || !leases_.has_slot_for(job.id)) return false;
+    const Range range{job.offered, std::min(job.seat->present, job.offered + capacity_.piece_tokens)};
+    const std::span<std::byte> slot = leases_.grant(job.id, range, clock_());
+    const auto bytes = runner_.save(job.seat->sequence, range, slot);
+    if (!bytes) {
+        end(job, bytes.error());
+        return true;
+    }
+    job.offered = range.end;
+    outputs_.offer(job.id, range, slot.first(*bytes));
+    if (job.offered == job.prompt_end()) end(job);
+    return true;
+}
+
+bool Scheduler::save_piece(Job& job) {
+    Job::Seat& seat = *job.seat;
+    if (!seat.saved || *seat.saved >= seat.present) return false;
+    // A prompt is saved as soon as it is whole, for requests that share it and come while this one is answered.
+    const bool prompt_is_whole = !seat.streaming && seat.present == job.prompt_end();
+    if (!seat.leaving && !prompt_is_whole && seat.present - *seat.saved < capacity_.piece_tokens) return false;
+
+    Range range{cache_.match(job.scope, job.first(seat.present)), seat.present};
+    if (range.begin < *seat.saved) {
+        // What it saved is gone already, so the cache is too small for it.
+        seat.saved.reset();
+        return true;
+    }
+    if (capacity_.shape.can_cut) range.end = std::min(range.end, range.begin + capacity_.piece_tokens);
+    seat.saved = range.end;
+    if (range.size() == 0) return true;
+
+    const std::size_t room = capacity_.shape.bytes_for(range.size());
+    const auto memory = std::make_shared_for_overwrite<std::byte[]>(room);
+    if (const auto bytes = runner_.save(seat.sequence, range, {memory.get(), room})) {
+        cache_.insert(job.scope, job.first(range.end), room, {memory.get(), *bytes}, memory);
+    }
+    return true;
+}
+
+}  // namespace baton::scheduling

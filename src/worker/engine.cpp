@@ -1,0 +1,86 @@
+#include "worker/engine.hpp"
+
+#include <xxhash.h>
+
+#include <future>
+#include <utility>
+
+namespace baton::worker {
+namespace {
+
+constexpr std::chrono::milliseconds load_interval{100};
+
+}  // namespace
+
+std::uint64_t checksum(Range range, std::span<const std::byte> bytes) {
+    return XXH3_64bits_withSeed(bytes.data(), bytes.size(), std::uint64_t{range.begin} << 32 | range.end);
+}
+
+Engine::Engine(cluster::EventLoop& loop, const scheduling::Capacity& capacity, generation::Runner& runner,
+               std::span<std::byte> offers)
+    : loop_(loop), scheduler_(capacity, runner, *this, offers, Clock::now) {}
+
+Result<scheduling::Load> Engine::start(std::function<void(News)> on_news) {
+    on_news_ = std::make_shared<std::function<void(News)>>(std::move(on_news));
+    std::promise<Result<scheduling::Load>> warmed;
+    auto outcome = warmed.get_future();
+    post([warmed = std::move(warmed)](scheduling::Scheduler& scheduler) mutable {
+        warmed.set_value(scheduler.warm_up().transform([&] { return scheduler.load(); }));
+    });
+    thread_ = std::jthread(std::bind_front(&Engine::run, this));
+    pthread_setname_np(thread_.native_handle(), "baton-engine");
+    return outcome.get();
+}
+
+void Engine::post(Command command) {
+    {
+        const std::scoped_lock lock(mutex_);
+        commands_.push_back(std::move(command));
+    }
+    commanded_.notify_one();
+}
+
+void Engine::run(const std::stop_token& stop) {
+    bool busy = true;
+    while (!stop.stop_requested()) {
+        std::vector<Command> commands;
+        {
+            std::unique_lock lock(mutex_);
+            if (!busy) commanded_.wait_until(lock, stop, scheduler_.wake_time(), [this] { return !commands_.empty(); });
+            commands.swap(commands_);
+        }
+        for (Command& command : commands) std::exchange(command, nullptr)(scheduler_);
+        busy = scheduler_.step();
+        publish(!busy);
+    }
+}
+
+void Engine::publish(bool idle) {
+    const scheduling::Load load = scheduler_.load();
+    const Time now = Clock::now();
+    if (idle || load.active_requests != published_requests_ || now - load_published_ > load_interval) {
+        published_requests_ = load.active_requests;
+        load_published_ = now;
+        news_.emplace_back(load);
+    }
+    if (news_.empty()) return;
+    loop_.post(on_news_, [handler = on_news_.get(), news = std::exchange(news_, {})]() mutable {
+        for (News& item : news) (*handler)(std::move(item));
+    });
+}
+
+void Engine::on_event(JobId job, generation::Event event) { news_.emplace_back(Told{job, std::move(event)}); }
+
+void Engine::start_fetch(JobId job, std::uint64_t fetch, std::vector<Token> tokens, std::uint32_t from) {
+    news_.emplace_back(StartFetch{job, fetch, std::move(tokens), from});
+}
+
+void Engine::stop_fetch(JobId job) { news_.emplace_back(StopFetch{job}); }
+
+void Engine::offer(JobId job, Range range, std::span<const std::byte> bytes) {
+    news_.emplace_back(Offered{job, range, bytes, checksum(range, bytes)});
+}
+
+void Engine::before_compute() { publish(false); }
+
+}  // namespace baton::worker

@@ -1,0 +1,84 @@
+#include "worker/loaded_model.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "base/environment.hpp"
+#include "base/machine.hpp"
+#include "model/fingerprint.hpp"
+#include "scheduling/leases.hpp"
+
+namespace baton::worker {
+namespace {
+
+constexpr std::uint64_t mib = 1 << 20;
+constexpr std::uint32_t default_context_tokens = 8192;
+
+/// Copying this much in or out of the cache takes about a millisecond, which is how long streams are held up.
+constexpr std::uint64_t piece_bytes = 4 * mib;
+
+Result<scheduling::Capacity> choose_capacity(const ModelSettings& settings, const model::Weights& weights,
+                                             const generation::CacheShape& shape) {
+    scheduling::Capacity capacity{.parallel = settings.parallel,
+                                  .gap_budget_seconds = settings.gap_budget_ms / 1000,
+                                  .lease_seconds = settings.hand_off_timeout_seconds,
+                                  .shape = shape};
+    capacity.context_tokens = settings.context_tokens.value_or(
+        std::min({weights.trained_context(), default_context_tokens, settings.kv_tokens.value_or(UINT32_MAX)}));
+    capacity.kv_tokens = settings.kv_tokens.value_or(2 * capacity.context_tokens);
+    if (capacity.context_tokens > capacity.kv_tokens) {
+        return fail(Errc::invalid_argument, "a request of --ctx-size {} cannot fit in --kv-tokens {}",
+                    capacity.context_tokens, capacity.kv_tokens);
+    }
+    if (capacity.context_tokens > weights.trained_context()) {
+        spdlog::warn("--ctx-size {} is more than the {} tokens that the model was trained on", capacity.context_tokens,
+                     weights.trained_context());
+    }
+    // A processor is at full speed from 32 tokens a step, and small chunks let short prompts in sooner.
+    capacity.chunk_tokens = settings.chunk_tokens.value_or(model::Weights::has_accelerator() ? 512 : 64);
+    capacity.piece_tokens =
+        std::clamp<std::uint64_t>(piece_bytes / std::max<std::uint64_t>(shape.token_bytes, 1), 16, 256);
+    if (!shape.can_cut) capacity.piece_tokens = std::max(capacity.piece_tokens, capacity.chunk_tokens);
+    if (!settings.no_prefix_cache) {
+        capacity.prefix_cache_bytes = settings.prefix_cache_mib
+                                          ? *settings.prefix_cache_mib * mib
+                                          : std::min(machine::available_memory() / 16, 8192 * mib);
+    }
+    return capacity;
+}
+
+/// Linux grants memory that it lacks, and then kills the process with no message.
+Result<> check_memory(const model::Weights& weights, const scheduling::Capacity& capacity) {
+    const std::uint64_t cache =
+        capacity.shape.token_bytes * capacity.kv_tokens + capacity.shape.fixed_bytes * capacity.parallel;
+    const std::uint64_t available = machine::available_memory();
+    if (model::Weights::has_accelerator() || weights.bytes() + cache <= available) return {};
+    return fail(Errc::exhausted,
+                "too little memory: the weights take {} MiB and a KV cache of {} tokens {} MiB, and {} MiB are "
+                "available. Lower --kv-tokens and --ctx-size, or use --kv-type q8_0",
+                weights.bytes() / mib, capacity.kv_tokens, cache / mib, available / mib);
+}
+
+}  // namespace
+
+Result<LoadedModel> load_model(const std::filesystem::path& file, const ModelSettings& settings) {
+    model::RunnerOptions options{.threads = settings.threads.value_or(machine::cores()),
+                                 .sequences = settings.parallel,
+                                 .kv_type = settings.kv_type,
+                                 .flash_attention = settings.flash_attention};
+    environment::limit_math_threads(options.threads);
+    BATON_LET(weights, model::Weights::load(file));
+    BATON_LET(shape, weights->probe(options));
+    BATON_LET(capacity, choose_capacity(settings, *weights, shape));
+    BATON_TRY(check_memory(*weights, capacity));
+    BATON_LET(fingerprint, model::fingerprint(file, options, shape, environment::cache_folder() / "hashes"));
+
+    // A cached piece is loaded whole even when only its front is wanted.
+    options.kv_tokens = capacity.kv_tokens + capacity.piece_tokens;
+    options.step_tokens = std::max(capacity.chunk_tokens, scheduling::Speed::large_step_tokens) + capacity.parallel;
+    BATON_LET(runner, weights->make_runner(options, shape));
+    return LoadedModel{std::move(weights), std::move(runner), capacity, std::move(fingerprint)};
+}
+
+}  // namespace baton::worker

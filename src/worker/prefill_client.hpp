@@ -1,0 +1,76 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "baton/agent.hpp"
+#include "cluster/link.hpp"
+#include "worker/engine.hpp"
+
+namespace baton::worker {
+
+/// A decode worker's end of its hand-offs with one prefill worker: it asks, pulls each chunk as it is offered, and
+/// passes it to the engine. Whatever goes wrong, the engine is told to compute the rest. I/O thread only.
+class PrefillClient {
+public:
+    struct Context {
+        cluster::EventLoop& loop;
+        const cluster::ClusterKey& key;
+        const cluster::Description& self;
+        Agent& agent;
+        Engine& engine;
+        std::function<void(const cluster::LinkSpeed&)> on_speed;
+    };
+
+    PrefillClient(const Context& context, cluster::PrefillAddress address, const http::Url& url);
+
+    void start(Engine::StartFetch request, std::string cache_scope);
+    /// Ends the job's hand-off if it has one, and frees all that the prefill worker holds for it.
+    void stop(JobId job);
+
+    /// Once this is true it can only be replaced.
+    [[nodiscard]] bool broken() const { return !link_; }
+    /// The transport of the last chunk.
+    [[nodiscard]] std::string_view transport() const { return transport_; }
+
+private:
+    struct Pull {
+        cluster::Offer offer;
+        std::shared_ptr<std::byte[]> buffer;
+        Region region;
+        Transfer transfer;
+        bool done = false;
+    };
+    struct HandOff {
+        JobId job;
+        Range unoffered;
+        cluster::Alarm deadline;
+        std::deque<Pull> pulls;
+    };
+
+    void on_message(cluster::Message message);
+    Result<> meet(const cluster::Description& prefill);
+    Result<> pull(HandOff& hand_off, const cluster::Offer& offer);
+    void on_pulled(const cluster::Offer& offer, const Result<>& result, const Telemetry& telemetry);
+    void hand_to_engine(JobId job, Pull& pull);
+    void measure(const Telemetry& telemetry);
+    void watch(std::uint64_t id, HandOff& hand_off);
+    void give_up(std::uint64_t id, const Error& error);
+    void break_off(const Error& error);
+
+    const Context& context_;
+    cluster::PrefillAddress address_;
+    std::optional<cluster::Link> link_;
+    std::optional<Peer> peer_;
+    std::map<std::uint64_t, HandOff> hand_offs_;  ///< By the scheduler's number for the fetch.
+    std::string_view transport_;
+    double recent_bytes_ = 0;
+    double recent_seconds_ = 0;
+    Time last_pull_ended_;
+    std::shared_ptr<void> alive_ = std::make_shared<char>();
+};
+
+}  // namespace baton::worker

@@ -1,0 +1,95 @@
+// Puts a worker's process together.
+
+#include <spdlog/spdlog.h>
+#include <sys/socket.h>
+
+#include "base/address.hpp"
+#include "base/fd.hpp"
+#include "base/random.hpp"
+#include "model/vocabulary.hpp"
+#include "openai/api.hpp"
+#include "worker/loaded_model.hpp"
+#include "worker/services.hpp"
+
+namespace baton::worker {
+namespace {
+
+/// Where other workers should dial this one. Of several interfaces, that is the one that leads to the router.
+Result<http::Url> own_url(const Settings& settings, std::uint16_t port, const std::optional<http::Url>& router) {
+    if (!settings.advertise.empty()) {
+        BATON_LET(addresses, Address::resolve(settings.advertise, port));
+        return http::Url{addresses.front().host(), addresses.front().port()};
+    }
+    BATON_LET(bound, Address::resolve(settings.front.host, port));
+    if (bound.front().is_wildcard() && router) {
+        for (const Address& target : Address::resolve(router->authority(), 0).value_or(std::vector<Address>())) {
+            // Connecting a datagram socket picks a route and sends nothing.
+            const Fd probe(socket(target.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+            if (!target.is_loopback() && connect(probe.get(), target.get(), target.length()) == 0) {
+                return http::Url{Address::of_socket(probe.get()).host(), port};
+            }
+        }
+    }
+    const auto reachable = bound.front().reachable_at();
+    return http::Url{reachable.empty() ? settings.front.host : reachable.front().host(), port};
+}
+
+AgentOptions agent_options(const Settings& settings, const cluster::Description& self, const http::Url& url) {
+    AgentOptions options{.name = self.id,
+                         .encryption = settings.plaintext ? Encryption::never : Encryption::between_hosts};
+    // Only a prefill worker is read from.
+    if (settings.role == cluster::Role::prefill) {
+        options.host = settings.front.host;
+        options.port = settings.transfer_port;
+        if (!settings.advertise.empty()) options.advertise = {url.host};
+    }
+    return options;
+}
+
+}  // namespace
+
+Result<> run(const Settings& settings) {
+    std::optional<http::Url> router;
+    if (!settings.join.empty()) {
+        BATON_LET(url, http::parse_url(settings.join));
+        router = url;
+    }
+    // Behind a router the API would be a way round the router's key.
+    const bool serves_api = !router && settings.role != cluster::Role::prefill;
+
+    cluster::EventLoop loop;
+    BATON_LET(key, cluster::load_cluster_key(settings.front.cluster_key_file));
+    BATON_LET(server, cluster::open_front(loop, settings.front, serves_api));
+    BATON_LET(url, own_url(settings, server->port(), router));
+    BATON_LET(model, load_model(settings.model_file, settings.model));
+    BATON_LET(metadata, model::read_metadata(settings.model_file));
+
+    const cluster::Description self{.id = std::format("{}-{}", to_string(settings.role), random_id().substr(0, 8)),
+                                    .role = settings.role,
+                                    .url = url.to_string(),
+                                    .pid = static_cast<std::uint32_t>(getpid()),
+                                    .model_name = settings.model.served_name.empty()
+                                                      ? settings.model_file.stem().string()
+                                                      : settings.model.served_name,
+                                    .fingerprint = model.fingerprint,
+                                    .capacity = model.capacity};
+    BATON_LET(agent, Agent::create(agent_options(settings, self, url)));
+    BATON_LET(worker, Worker::start({loop, key, agent, *model.runner, model.weights->vocabulary_size()}, self));
+
+    std::optional<openai::Api> api;
+    if (serves_api) {
+        BATON_LET(served, openai::load_served_model(self.model_name, metadata, self.capacity.context_tokens));
+        api.emplace(loop.io(), *server, *worker).serve(served);
+    }
+    Services services(loop, key, *worker, std::move(metadata));
+    cluster::accept_links(*server, cluster::serve_path, std::bind_front(&Services::accept, &services));
+    cluster::mount_status(*server, [&] { return cluster::ClusterView{true, {&worker->description()}}; });
+    if (router) services.join(*router);
+
+    spdlog::info("worker {} has {} loaded, with {} tokens of KV cache at {} bytes each", self.id, self.model_name,
+                 self.capacity.kv_tokens, self.capacity.shape.token_bytes);
+    cluster::announce(settings.front, *server);
+    return loop.run();
+}
+
+}  // namespace baton::worker

@@ -1,0 +1,109 @@
+#include "worker/services.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "base/overloaded.hpp"
+
+namespace baton::worker {
+namespace {
+
+constexpr std::chrono::milliseconds rejoin_delay{250};
+
+}  // namespace
+
+Services::Services(cluster::EventLoop& loop, const cluster::ClusterKey& key, Worker& worker, std::string model_metadata)
+    : loop_(loop), key_(key), worker_(worker), model_metadata_(std::move(model_metadata)), rejoin_(loop) {
+    worker.report_to([this](const cluster::Message& message) {
+        for (Client& client : clients_) {
+            if (client.router) client.link->send(message);
+        }
+    });
+}
+
+void Services::accept(const cluster::Caller& caller) {
+    const auto client = clients_.emplace(clients_.end());
+    client->link.emplace(loop_, key_, caller, handlers_for(client));
+    client->link->send(worker_.description());
+}
+
+void Services::join(const http::Url& router) {
+    const auto client = clients_.emplace(clients_.end());
+    client->router = router;
+    client->link.emplace(loop_, key_, router, cluster::join_path, handlers_for(client));
+    client->link->send(worker_.description());
+}
+
+cluster::Link::Handlers Services::handlers_for(Clients::iterator client) {
+    return {[this, client](cluster::Message message) { on_message(*client, std::move(message)); },
+            [this, client](const Error& error) {
+                const auto router = client->router;
+                clients_.erase(client);
+                if (router) on_router_lost(*router, error);
+            }};
+}
+
+void Services::on_message(Client& client, cluster::Message message) {
+    const auto replies_to = [&client](std::uint64_t id) {
+        return [&client, id](generation::Event event) {
+            if (generation::is_last(event)) {
+                client.answers.erase(id);
+                client.prefills.erase(id);
+            }
+            client.link->send(cluster::Reply{id, std::move(event)});
+        };
+    };
+    std::visit(Overloaded{
+                   [&](cluster::Generate& generate) {
+                       client.answers[generate.id] = worker_.generate(
+                           std::move(generate.request), std::move(generate.prefill), replies_to(generate.id));
+                   },
+                   [&](cluster::Prefill& prefill) {
+                       const std::uint64_t id = prefill.id;
+                       const auto send_offer = [&client, id](cluster::Offer offer) {
+                           offer.id = id;
+                           client.link->send(offer);
+                       };
+                       client.prefills[id] = worker_.prefill(std::move(prefill), send_offer, replies_to(id));
+                   },
+                   [&](cluster::Release& release) {
+                       const auto found = client.prefills.find(release.id);
+                       if (found != client.prefills.end()) found->second.release(release.range);
+                   },
+                   [&](cluster::Cancel& cancel) {
+                       client.answers.erase(cancel.id);
+                       client.prefills.erase(cancel.id);
+                   },
+                   [&](cluster::AskModelMetadata&) { client.link->send(cluster::ModelMetadata{model_metadata_}); },
+                   [&](cluster::Verdict& verdict) {
+                       if (client.router) on_verdict(*client.router, verdict);
+                   },
+                   [](auto&) {},
+               },
+               message);
+}
+
+void Services::on_verdict(const http::Url& router, const cluster::Verdict& verdict) {
+    if (verdict.refusal) {
+        loop_.stop(fail(verdict.refusal->code, "the router at {} refused this worker: {}", router.to_string(),
+                        verdict.refusal->message));
+        return;
+    }
+    spdlog::info("joined the router at {}", router.to_string());
+    warned_ = false;
+}
+
+void Services::on_router_lost(const http::Url& router, const Error& error) {
+    if (error.code == Errc::denied) {
+        loop_.stop(fail(error.code, "cannot join the router at {}: {}. Copy its key file to {}", router.to_string(),
+                        error.message, key_.file.string()));
+    } else if (error.code == Errc::incompatible) {
+        loop_.stop(fail(error.code, "cannot join the router at {}: {}", router.to_string(), error.message));
+    } else {
+        if (!std::exchange(warned_, true)) {
+            spdlog::warn("no link to the router at {}: {}; trying again", router.to_string(), error.message);
+        }
+        rejoin_.set(rejoin_delay, [this, router] { join(router); });
+    }
+}
+
+}  // namespace baton::worker

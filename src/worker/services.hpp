@@ -1,0 +1,47 @@
+#pragma once
+
+#include <list>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "cluster/link.hpp"
+#include "worker/worker.hpp"
+
+namespace baton::worker {
+
+/// A worker's end of its links: to the router that it joins, and from decode workers. When a link breaks, all that was
+/// asked on it stops. I/O thread only.
+class Services {
+public:
+    Services(cluster::EventLoop& loop, const cluster::ClusterKey& key, Worker& worker, std::string model_metadata);
+
+    void accept(const cluster::Caller& caller);
+
+    /// Serves the router, and dials it again whenever the link breaks. If the router refuses, the loop is stopped.
+    void join(const http::Url& router);
+
+private:
+    struct Client {
+        std::optional<cluster::Link> link;
+        std::optional<http::Url> router;
+        std::unordered_map<std::uint64_t, generation::Ticket> answers;
+        std::unordered_map<std::uint64_t, Worker::Prefilling> prefills;
+    };
+    using Clients = std::list<Client>;
+
+    cluster::Link::Handlers handlers_for(Clients::iterator client);
+    void on_message(Client& client, cluster::Message message);
+    void on_verdict(const http::Url& router, const cluster::Verdict& verdict);
+    void on_router_lost(const http::Url& router, const Error& error);
+
+    cluster::EventLoop& loop_;
+    const cluster::ClusterKey& key_;
+    Worker& worker_;
+    std::string model_metadata_;
+    Clients clients_;
+    cluster::Alarm rejoin_;
+    bool warned_ = false;
+};
+
+}  // namespace baton::worker

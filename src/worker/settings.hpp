@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "cluster/front.hpp"
+
+namespace baton::worker {
+
+/// How a worker runs its model. What is left out is chosen to suit the model and the machine.
+struct ModelSettings {
+    std::optional<std::uint32_t> threads;
+    std::optional<std::uint32_t> context_tokens;
+    std::optional<std::uint32_t> kv_tokens;
+    std::optional<std::uint32_t> chunk_tokens;
+    std::optional<std::uint32_t> prefix_cache_mib;
+    std::uint32_t parallel = 32;
+    bool no_prefix_cache = false;
+    std::string kv_type = "f16";
+    bool flash_attention = true;
+    double gap_budget_ms = 100;
+    double hand_off_timeout_seconds = 60;
+    std::string served_name;
+};
+
+struct Settings {
+    std::filesystem::path model_file;
+    ModelSettings model;
+    cluster::FrontSettings front;
+    cluster::Role role = cluster::Role::both;
+    std::string join;
+    std::string advertise;
+    std::uint16_t transfer_port = 0;
+    bool plaintext = false;
+};
+
+/// Loads the model and serves until a signal, or until a router refuses this worker.
+Result<> run(const Settings& settings);
+
+}  // namespace baton::worker

@@ -1,0 +1,158 @@
+#include "worker/worker.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "base/overloaded.hpp"
+
+namespace baton::worker {
+
+using scheduling::Scheduler;
+
+Result<std::unique_ptr<Worker>> Worker::start(const Parts& parts, cluster::Description self) {
+    std::optional<Region> offers;
+    if (self.role == cluster::Role::prefill) {
+        const std::size_t slot_bytes = self.capacity.shape.bytes_for(self.capacity.piece_tokens);
+        BATON_LET(region, parts.agent.allocate(scheduling::Leases::slot_count * slot_bytes, Access::read));
+        offers = std::move(region);
+        self.transfer_metadata = parts.agent.metadata();
+    }
+    std::unique_ptr<Worker> worker(new Worker(parts, std::move(self), std::move(offers)));
+    BATON_LET(load, worker->engine_.start(std::bind_front(&Worker::on_news, worker.get())));
+    worker->self_.load = load;
+    return worker;
+}
+
+Worker::Worker(const Parts& parts, cluster::Description self, std::optional<Region> offers)
+    : parts_(parts),
+      self_(std::move(self)),
+      offers_(std::move(offers)),
+      engine_(parts.loop, self_.capacity, parts.runner, offers_ ? offers_->bytes() : std::span<std::byte>()),
+      client_context_{parts.loop,  parts.key, self_,
+                      parts.agent, engine_,   [this](const cluster::LinkSpeed& speed) { listener_(speed); }} {}
+
+generation::Ticket Worker::generate(generation::Request request, generation::Sink sink) {
+    return generate(std::move(request), std::nullopt, std::move(sink));
+}
+
+generation::Ticket Worker::generate(generation::Request request, std::optional<cluster::PrefillAddress> prefill,
+                                    generation::Sink sink) {
+    const auto valid = [&]() -> Result<> {
+        if (offers_) return fail(Errc::invalid_argument, "a prefill worker does not write answers");
+        for (const Token token : request.prompt) BATON_TRY(check_token(token));
+        for (const auto& bias : request.sampling.logit_bias) BATON_TRY(check_token(bias.token));
+        return {};
+    }();
+    const JobId job = ++last_job_;
+    const bool may_fetch = prefill.has_value();
+    Open entry{request.id, request.cache_scope, std::move(prefill)};
+    return open(job, std::move(entry), std::move(sink), valid,
+                [job, may_fetch, request = std::move(request)](Scheduler& scheduler) mutable {
+                    scheduler.answer(job, std::move(request), may_fetch);
+                });
+}
+
+Worker::Prefilling Worker::prefill(cluster::Prefill request, std::function<void(cluster::Offer)> on_offer,
+                                   generation::Sink on_error) {
+    const auto valid = [&]() -> Result<> {
+        if (!offers_) return fail(Errc::invalid_argument, "it is not a prefill worker");
+        for (const Token token : request.tokens) BATON_TRY(check_token(token));
+        return generation::compare(self_.fingerprint, "it", request.fingerprint, "this worker");
+    }();
+    const JobId job = ++last_job_;
+    auto ticket =
+        open(job, {.on_offer = std::move(on_offer)}, std::move(on_error), valid,
+             [job, request = std::move(request)](Scheduler& scheduler) mutable {
+                 scheduler.prefill(job, std::move(request.cache_scope), std::move(request.tokens), request.from);
+             });
+    return {std::move(ticket), [this, job](Range range) {
+                engine_.post([job, range](Scheduler& scheduler) { scheduler.release(job, range); });
+            }};
+}
+
+Result<> Worker::check_token(Token token) const {
+    if (token >= 0 && std::cmp_less(token, parts_.vocabulary_size)) return {};
+    return fail(Errc::invalid_argument, "token {} is not in the vocabulary of {}", token, parts_.vocabulary_size);
+}
+
+generation::Ticket Worker::open(JobId job, Open open, generation::Sink sink, const Result<>& valid,
+                                Engine::Command submit) {
+    open_[job] = std::move(open);
+    sinks_.open(job, std::move(sink));
+    if (valid) {
+        engine_.post(std::move(submit));
+    } else {
+        parts_.loop.post(alive_, [this, job, error = valid.error()] { on_event(job, error); });
+    }
+    return generation::Ticket([this, job] {
+        if (!sinks_.close(job)) return;
+        close(job);
+        engine_.post([job](Scheduler& scheduler) { scheduler.cancel(job); });
+    });
+}
+
+void Worker::close(JobId job) {
+    if (PrefillClient* client = client_of(job)) client->stop(job);
+    open_.erase(job);
+}
+
+PrefillClient* Worker::client_of(JobId job) {
+    const auto entry = open_.find(job);
+    if (entry == open_.end() || !entry->second.prefill) return nullptr;
+    const auto client = clients_.find(entry->second.prefill->url);
+    return client == clients_.end() ? nullptr : &client->second;
+}
+
+void Worker::on_news(Engine::News news) {
+    std::visit(Overloaded{
+                   [&](Engine::Told& told) { on_event(told.job, std::move(told.event)); },
+                   [&](Engine::StartFetch& fetch) { start_fetch(std::move(fetch)); },
+                   [&](Engine::StopFetch& stop) {
+                       if (PrefillClient* client = client_of(stop.job)) client->stop(stop.job);
+                   },
+                   [&](Engine::Offered& offered) {
+                       const auto entry = open_.find(offered.job);
+                       if (entry == open_.end()) return;
+                       const auto offset = static_cast<std::uint64_t>(offered.bytes.data() - offers_->bytes().data());
+                       entry->second.on_offer(
+                           {0, offered.range, offers_->id(), offset, offered.bytes.size(), offered.checksum});
+                   },
+                   [&](scheduling::Load& load) { listener_(self_.load = load); },
+               },
+               news);
+}
+
+void Worker::on_event(JobId job, generation::Event event) {
+    const auto entry = open_.find(job);
+    if (entry == open_.end()) return;
+    if (auto* started = std::get_if<generation::Started>(&event)) {
+        started->decode_worker = self_.id;
+        PrefillClient* client = client_of(job);
+        if (started->remote_prefill) started->backend = "baton";
+        if (started->remote_prefill && client != nullptr) started->transport = client->transport();
+        if (client != nullptr) client->stop(job);
+        if (!started->fallback.empty()) {
+            spdlog::warn("request {} fell back to local prefill: {}", entry->second.request_id, started->fallback);
+        }
+    }
+    if (generation::is_last(event)) close(job);
+    sinks_.deliver(job, std::move(event));
+}
+
+void Worker::start_fetch(Engine::StartFetch fetch) {
+    const auto entry = open_.find(fetch.job);
+    if (entry == open_.end()) return;
+    const cluster::PrefillAddress& address = *entry->second.prefill;
+    const auto url = http::parse_url(address.url);
+    if (!url) {
+        engine_.post([fetch = std::move(fetch), reason = url.error().message](Scheduler& scheduler) {
+            scheduler.fail_fetch(fetch.job, fetch.fetch, reason);
+        });
+        return;
+    }
+    std::erase_if(clients_, [](const auto& client) { return client.second.broken(); });
+    PrefillClient& client = clients_.try_emplace(address.url, client_context_, address, *url).first->second;
+    client.stop(fetch.job);
+    client.start(std::move(fetch), entry->second.cache_scope);
+}
+
+}  // namespace baton::worker

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+
+#include "generation/sinks.hpp"
+#include "worker/prefill_client.hpp"
+
+namespace baton::worker {
+
+/// One model at work: it answers requests, or reads prompts for other workers. I/O thread only.
+class Worker final : public generation::Generator {
+public:
+    /// Everything here outlives the worker.
+    struct Parts {
+        cluster::EventLoop& loop;
+        const cluster::ClusterKey& key;
+        Agent& agent;
+        generation::Runner& runner;
+        std::uint32_t vocabulary_size;
+    };
+
+    /// Blocks until the model is warm. It fills in the description's load and transfer metadata.
+    static Result<std::unique_ptr<Worker>> start(const Parts& parts, cluster::Description self);
+
+    [[nodiscard]] const cluster::Description& description() const { return self_; }
+
+    /// Has `listener` told of changes in load and link speed.
+    void report_to(std::function<void(const cluster::Message&)> listener) { listener_ = std::move(listener); }
+
+    generation::Ticket generate(generation::Request request, generation::Sink sink) override;
+    generation::Ticket generate(generation::Request request, std::optional<cluster::PrefillAddress> prefill,
+                                generation::Sink sink);
+
+    struct Prefilling {
+        generation::Ticket ticket;
+        std::function<void(Range)> release;
+    };
+    /// `on_error` gets the Error if the reading fails or a lease expires.
+    Prefilling prefill(cluster::Prefill request, std::function<void(cluster::Offer)> on_offer,
+                       generation::Sink on_error);
+
+private:
+    /// What the I/O thread keeps of a job.
+    struct Open {
+        std::string request_id;
+        std::string cache_scope;
+        std::optional<cluster::PrefillAddress> prefill;
+        std::function<void(cluster::Offer)> on_offer;
+    };
+
+    Worker(const Parts& parts, cluster::Description self, std::optional<Region> offers);
+
+    generation::Ticket open(JobId job, Open open, generation::Sink sink, const Result<>& valid, Engine::Command submit);
+    void close(JobId job);
+    [[nodiscard]] Result<> check_token(Token token) const;
+    void on_news(Engine::News news);
+    void on_event(JobId job, generation::Event event);
+    void start_fetch(Engine::StartFetch fetch);
+    PrefillClient* client_of(JobId job);
+
+    Parts parts_;
+    cluster::Description self_;
+    std::optional<Region> offers_;
+    Engine engine_;
+    PrefillClient::Context client_context_;
+    std::map<std::string, PrefillClient> clients_;  ///< By URL.
+    std::function<void(const cluster::Message&)> listener_ = [](const cluster::Message&) {};
+    generation::Sinks sinks_;
+    std::unordered_map<JobId, Open> open_;
+    JobId last_job_ = 0;
+    std::shared_ptr<void> alive_ = std::make_shared<char>();
+};
+
+}  // namespace baton::worker

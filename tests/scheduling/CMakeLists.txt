@@ -1,0 +1,5 @@
+add_library(scheduling_simulation STATIC simulation/fake_runner.cpp simulation/cluster.cpp)
+target_include_directories(scheduling_simulation PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(scheduling_simulation PUBLIC baton_scheduling)
+
+baton_test(scheduling scheduling_simulation)

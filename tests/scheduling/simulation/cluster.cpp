@@ -1,0 +1,278 @@
+#include "scheduling/simulation/cluster.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <functional>
+#include <map>
+#include <utility>
+
+#include "scheduling/scheduler.hpp"
+
+namespace baton::simulation {
+namespace {
+
+using scheduling::JobId;
+using scheduling::Scheduler;
+using Command = std::function<void(Scheduler&)>;
+
+constexpr std::chrono::microseconds latency{100};
+
+class Cluster {
+public:
+    Cluster(const Scenario& setup, const std::vector<Arrival>& arrivals)
+        : setup_(setup), arrivals_(arrivals), random_(setup.seed), placement_(setup.routing, setup.local_prefill) {
+        while (nodes_.size() < setup.decode_workers + setup.prefill_workers)
+            add_node(nodes_.size() < setup.decode_workers);
+        requests_.resize(arrivals.size());
+        for (std::size_t id = 0; id < arrivals.size(); ++id) at(arrival_time(id), [this, id] { arrive(id); });
+    }
+
+    Results run() {
+        while (!events_.empty()) {
+            const auto event = events_.extract(events_.begin());
+            now_ = event.key();
+            event.mapped()();
+        }
+        Results result;
+        for (Request& request : requests_) result.outcomes.push_back(std::move(request.outcome));
+        for (const Node& node : nodes_) {
+            if (node.dead) continue;
+            result.workers.push_back({node.decodes, node.scheduler.load(), node.runner.cells(),
+                                      node.runner.prompt_tokens_computed(), node.runner.busy_seconds()});
+        }
+        return result;
+    }
+
+private:
+    struct Node final : scheduling::Outputs {
+        Node(Cluster& of, std::size_t number, bool is_decoder)
+            : cluster(of),
+              id(number),
+              decodes(is_decoder),
+              offers(decodes ? 0
+                             : scheduling::Leases::slot_count *
+                                   FakeRunner::shape.bytes_for(of.setup_.capacity.piece_tokens)),
+              runner(of.setup_.capacity, of.setup_.speed, clock, of.random_()),
+              scheduler(of.setup_.capacity, runner, *this, offers, [this] { return clock; }) {}
+
+        void send(std::function<void()> message) { cluster.at(clock + latency, std::move(message)); }
+        void on_event(JobId job, generation::Event event) override {
+            send([=, this] { decodes ? cluster.on_event(job, event) : cluster.give_up(job); });
+        }
+        void start_fetch(JobId job, std::uint64_t fetch, std::vector<Token> tokens, std::uint32_t from) override {
+            send([=, this] { cluster.start_hand_off(job, fetch, tokens, from); });
+        }
+        void stop_fetch(JobId job) override {
+            send([=, this] { cluster.stop_hand_off(job); });
+        }
+        void offer(JobId job, Range range, std::span<const std::byte> bytes) override {
+            send([=, this] { cluster.pull(job, range, bytes); });
+        }
+
+        Cluster& cluster;
+        std::size_t id;
+        bool decodes;
+        Time clock;
+        std::vector<std::byte> offers;
+        FakeRunner runner;
+        Scheduler scheduler;
+        std::vector<Command> commands;
+        bool awake = false;
+        bool dead = false;
+        Time alarm = Time::max();
+        Time link_free;
+    };
+    struct Request {
+        scheduling::Route route;
+        JobId hand_off = 0;
+        Time last_token;
+        Outcome outcome;
+    };
+    struct HandOff {
+        std::size_t request;
+        std::uint64_t fetch;
+        Time last_offer;
+    };
+
+    void at(Time when, std::function<void()> action) { events_.emplace(when, std::move(action)); }
+    bool happens(double chance) { return chance > 0 && std::bernoulli_distribution(chance)(random_); }
+    Time sometime_soon() { return now_ + from_seconds(std::exponential_distribution(1.0)(random_)); }
+    [[nodiscard]] Time arrival_time(std::size_t id) const {
+        return Time(std::chrono::hours(1)) + from_seconds(arrivals_[id].second);
+    }
+
+    void add_node(bool decodes) {
+        Node& node = nodes_.emplace_back(*this, nodes_.size(), decodes);
+        node.scheduler.warm_up().value();
+        node.runner.reset_counts();
+        placement_.add_worker(node.id, decodes, setup_.capacity, node.scheduler.load().speed);
+    }
+
+    void post(std::size_t id, Command command) {
+        Node& node = nodes_[id];
+        node.commands.push_back(std::move(command));
+        if (!std::exchange(node.awake, true)) at(std::max(now_, node.clock), [this, &node] { step(node); });
+    }
+
+    void step(Node& node) {
+        if (node.dead) return;
+        node.clock = now_;
+        for (const Command& command : std::exchange(node.commands, {})) command(node.scheduler);
+        node.awake = node.scheduler.step();
+        placement_.set_speed(node.id, node.scheduler.load().speed);
+        if (node.awake) {
+            at(node.clock, [this, &node] { step(node); });
+        } else if (const Time wake = node.scheduler.wake_time();
+                   std::exchange(node.alarm, wake) != wake && wake != Time::max()) {
+            at(wake, [this, &node] { post(node.id, [](Scheduler&) {}); });
+        }
+    }
+
+    void arrive(std::size_t id) {
+        const Arrival& arrival = arrivals_[id];
+        const generation::Request request{
+            .prompt = arrival.prompt, .max_tokens = arrival.answer_tokens, .cache_scope = arrival.scope};
+        const scheduling::Route route = requests_[id].route = placement_.place(id, request, now_).value();
+        post(route.decode, [=](Scheduler& scheduler) { scheduler.answer(id, request, route.prefill.has_value()); });
+
+        if (happens(setup_.faults.client_leaves)) at(sometime_soon(), [this, id] { leave(id); });
+        if (happens(setup_.faults.cache_poisoned)) nodes_[route.decode].runner.poison();
+        if (route.prefill && happens(setup_.faults.prefill_worker_dies)) {
+            at(sometime_soon(), [this, route] { kill(nodes_[*route.prefill]); });
+        }
+    }
+
+    void leave(std::size_t id) {
+        if (requests_[id].outcome.finished) return;
+        requests_[id].outcome.left = true;
+        placement_.ended(id);
+        stop_hand_off(id);
+        post(requests_[id].route.decode, [id](Scheduler& scheduler) { scheduler.cancel(id); });
+    }
+
+    void kill(Node& node) {
+        if (std::exchange(node.dead, true)) return;
+        placement_.remove_worker(node.id);
+        for (const auto& [job, hand_off] : std::map(hand_offs_)) {
+            if (requests_[hand_off.request].route.prefill == node.id) give_up(job);
+        }
+        add_node(false);
+    }
+
+    void on_event(std::size_t id, const generation::Event& event) {
+        Request& request = requests_[id];
+        Outcome& outcome = request.outcome;
+        if (outcome.left) return;
+        const double elapsed = seconds(now_ - arrival_time(id));
+        if (const auto* started = std::get_if<generation::Started>(&event)) {
+            outcome.report = *started;
+            outcome.first_token_seconds = elapsed;
+            request.last_token = now_;
+            stop_hand_off(id);
+        } else if (const auto* token = std::get_if<generation::Generated>(&event)) {
+            outcome.answer.push_back(token->token);
+            const double gap = seconds(now_ - std::exchange(request.last_token, now_));
+            outcome.longest_gap_seconds = std::max(outcome.longest_gap_seconds, gap);
+            placement_.generated(id, token->token);
+        } else {
+            outcome.error = std::get<Error>(event);
+        }
+        if (!generation::is_last(event)) return;
+        outcome.finished = true;
+        outcome.finish_seconds = elapsed;
+        stop_hand_off(id);
+        placement_.ended(id);
+    }
+
+    void start_hand_off(std::size_t id, std::uint64_t fetch, const std::vector<Token>& tokens, std::uint32_t from) {
+        stop_hand_off(id);
+        if (requests_[id].outcome.left) return;
+        const JobId job = requests_[id].hand_off = ++last_hand_off_;
+        hand_offs_[job] = {id, fetch};
+        watch(job);
+        const std::size_t prefill = *requests_[id].route.prefill;
+        if (nodes_[prefill].dead) give_up(job);
+        post(prefill, [=, this](Scheduler& scheduler) { scheduler.prefill(job, arrivals_[id].scope, tokens, from); });
+    }
+
+    void watch(JobId job) {
+        hand_offs_.at(job).last_offer = now_;
+        at(now_ + from_seconds(setup_.capacity.lease_seconds), [this, job, since = now_] {
+            if (hand_offs_.contains(job) && hand_offs_.at(job).last_offer == since) give_up(job);
+        });
+    }
+
+    void stop_hand_off(std::size_t id) {
+        const JobId job = std::exchange(requests_[id].hand_off, 0);
+        // A lost release stands for a decode worker that says nothing more, so only expiry frees its leases.
+        if (hand_offs_.erase(job) == 0 || happens(setup_.faults.release_lost)) return;
+        post(*requests_[id].route.prefill, [job](Scheduler& scheduler) { scheduler.cancel(job); });
+    }
+
+    void give_up(JobId job) {
+        if (!hand_offs_.contains(job)) return;
+        const HandOff hand_off = hand_offs_.at(job);
+        stop_hand_off(hand_off.request);
+        post(requests_[hand_off.request].route.decode,
+             [hand_off](Scheduler& scheduler) { scheduler.fail_fetch(hand_off.request, hand_off.fetch, "given up"); });
+    }
+
+    void pull(JobId job, Range range, std::span<const std::byte> slot) {
+        if (!hand_offs_.contains(job) || happens(setup_.faults.chunk_lost)) return;
+        watch(job);
+        const HandOff hand_off = hand_offs_.at(job);
+        const scheduling::Route route = requests_[hand_off.request].route;
+        const auto copy = std::make_shared<std::vector<std::byte>>(slot.begin(), slot.end());
+        if (happens(setup_.faults.chunk_cut_short)) copy->pop_back();
+
+        Time& link_free = nodes_[route.decode].link_free;
+        link_free = std::max(link_free, now_) + from_seconds(range.size() / setup_.link_tokens_per_second);
+        at(link_free, [=, this] {
+            if (!hand_offs_.contains(job)) return;
+            const double speed = setup_.link_tokens_per_second * FakeRunner::shape.token_bytes;
+            placement_.set_link(route.decode, *route.prefill, speed, now_);
+            for (int times = happens(setup_.faults.chunk_repeated) ? 2 : 1; times > 0; --times) {
+                post(route.decode, [=](Scheduler& scheduler) {
+                    scheduler.deliver(hand_off.request, hand_off.fetch,
+                                      {.range = range, .bytes = *copy, .owner = copy});
+                });
+            }
+            if (happens(setup_.faults.release_lost)) return;
+            post(*route.prefill, [=](Scheduler& scheduler) { scheduler.release(job, range); });
+        });
+    }
+
+    const Scenario& setup_;
+    const std::vector<Arrival>& arrivals_;
+    std::mt19937_64 random_;
+    Time now_;
+    std::multimap<Time, std::function<void()>> events_;
+    scheduling::Placement placement_;
+    std::deque<Node> nodes_;
+    std::vector<Request> requests_;
+    std::map<JobId, HandOff> hand_offs_;
+    JobId last_hand_off_ = 0;
+};
+
+}  // namespace
+
+std::uint64_t Results::prompt_tokens_computed() const {
+    std::uint64_t total = 0;
+    for (const WorkerTotals& worker : workers) total += worker.prompt_tokens_computed;
+    return total;
+}
+
+double Results::imbalance(bool decodes) const {
+    double most = 0;
+    double total = 0;
+    for (const WorkerTotals& worker : workers) {
+        if (worker.decodes != decodes) continue;
+        most = std::max(most, worker.busy_seconds);
+        total += worker.busy_seconds;
+    }
+    return most / total * static_cast<double>(std::ranges::count(workers, decodes, &WorkerTotals::decodes));
+}
+
+Results simulate(const Scenario& setup, const std::vector<Arrival>& arrivals) { return Cluster(setup, arrivals).run(); }
+
+}  // namespace baton::simulation

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <random>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "scheduling/load.hpp"
+
+namespace baton::simulation {
+
+using generation::Range;
+using generation::Token;
+
+/// The one right answer to a prompt. Each token depends on every token before it.
+std::vector<Token> right_answer(std::span<const Token> prompt, std::uint32_t length);
+
+/// About a 135M model on one core.
+inline constexpr scheduling::Speed slow_cpu{{0.008, 0.001, 0.002, 1.2e-5}, {0.0035, 0.02, 0.002, 5e-6}};
+
+/// A model whose KV cell is a hash of the tokens up to it, so any wrong, missing or misplaced cell changes the answer.
+/// It moves a clock on instead of taking time, and throws if it is used as llama.cpp must not be.
+class FakeRunner final : public generation::Runner {
+public:
+    static constexpr generation::CacheShape shape{.token_bytes = sizeof(std::uint64_t)};
+
+    FakeRunner(const scheduling::Capacity& capacity, const scheduling::Speed& speed, Time& clock, std::uint64_t seed);
+
+    Result<> run(std::span<const generation::Slice> slices) override;
+    std::span<const float> logits(std::size_t slice) override { return {&logits_[slice], 1}; }
+    std::unique_ptr<generation::Sampler> make_sampler(const generation::Request& request) override;
+    Result<std::size_t> save(generation::Sequence sequence, Range range, std::span<std::byte> out) override;
+    Result<> load(generation::Sequence sequence, Range range, std::uint32_t keep_end,
+                  std::span<const std::byte> saved) override;
+    void drop(generation::Sequence sequence) override;
+    void wipe() override;
+
+    /// Until the next wipe, all logits are NaN.
+    void poison() { poisoned_ = true; }
+
+    [[nodiscard]] std::uint64_t cells() const { return cells_; }
+    [[nodiscard]] std::uint64_t prompt_tokens_computed() const { return prompt_tokens_computed_; }
+    [[nodiscard]] double busy_seconds() const { return busy_seconds_; }
+    void reset_counts() { prompt_tokens_computed_ = 0, busy_seconds_ = 0; }
+
+private:
+    void take_cells(std::size_t count);
+
+    scheduling::Capacity capacity_;
+    scheduling::Speed speed_;
+    Time& clock_;
+    std::minstd_rand random_;
+    std::map<generation::Sequence, std::vector<std::uint64_t>> sequences_;
+    std::vector<float> logits_;
+    bool poisoned_ = false;
+    std::uint64_t cells_ = 0;
+    std::uint64_t prompt_tokens_computed_ = 0;
+    double busy_seconds_ = 0;
+};
+
+}  // namespace baton::simulation

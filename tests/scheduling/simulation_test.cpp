@@ -1,0 +1,211 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <format>
+#include <random>
+
+#include "scheduling/simulation/cluster.hpp"
+
+namespace baton::simulation {
+namespace {
+
+using scheduling::LocalPrefill;
+using scheduling::Routing;
+
+class Traffic {
+public:
+    explicit Traffic(std::uint64_t seed) : random_(seed) {}
+
+    std::uint32_t between(std::uint32_t least, std::uint32_t most) {
+        return std::uniform_int_distribution(least, most)(random_);
+    }
+
+    std::vector<Token> tokens(std::uint32_t count) {
+        std::vector<Token> made(count);
+        for (Token& token : made) token = static_cast<Token>(between(0, 49'999));
+        return made;
+    }
+
+    /// Short chats, of which every fifth on average is a document instead.
+    std::vector<Arrival> mixed(std::size_t count, double rate) {
+        std::vector<Arrival> arrivals;
+        for (double second = 0; arrivals.size() < count; second += std::exponential_distribution(rate)(random_)) {
+            arrivals.push_back({second, tokens(between(0, 4) == 0 ? 768 : between(1, 64)), between(1, 64)});
+        }
+        return arrivals;
+    }
+
+    /// Conversations that begin alike, in which each turn holds all that was said before.
+    std::vector<Arrival> chats(std::size_t count, std::size_t turns, double pause) {
+        const std::vector<Token> system = tokens(24);
+        std::vector<Arrival> arrivals;
+        for (std::size_t chat = 0; chat < count; ++chat) {
+            std::vector<Token> said = system;
+            const double start = pause * between(0, 1000) / 1000;
+            for (std::size_t turn = 0; turn < turns; ++turn) {
+                said.append_range(tokens(between(10, 120)));
+                arrivals.push_back({start + pause * static_cast<double>(turn), said, between(5, 40)});
+                said.append_range(right_answer(said, arrivals.back().answer_tokens));
+            }
+        }
+        return arrivals;
+    }
+
+private:
+    std::mt19937_64 random_;
+};
+
+/// Simulates, and checks what must hold of every run: right answers, no errors, and nothing left in use.
+Results run_soundly(const Scenario& setup, const std::vector<Arrival>& arrivals) {
+    Results run = simulate(setup, arrivals);
+    for (std::size_t i = 0; i < arrivals.size(); ++i) {
+        const Outcome& outcome = run.outcomes[i];
+        auto expected = right_answer(arrivals[i].prompt, arrivals[i].answer_tokens);
+        // Only a request whose logits are spoilt twice may fail.
+        const bool may_fail = setup.faults.cache_poisoned > 0 && outcome.error && outcome.error->code == Errc::internal;
+        if (outcome.left || may_fail) expected.resize(outcome.answer.size());
+        EXPECT_TRUE(outcome.left || may_fail || (outcome.finished && !outcome.error)) << "request " << i;
+        EXPECT_EQ(outcome.answer, expected) << "request " << i;
+    }
+    for (const WorkerTotals& worker : run.workers) {
+        EXPECT_EQ(worker.load.active_requests, 0);
+        EXPECT_EQ(worker.load.kv_tokens_in_use, 0);
+        EXPECT_EQ(worker.cells, 0);
+    }
+    return run;
+}
+
+double mean(const Results& run, double Outcome::* field) {
+    double total = 0;
+    for (const Outcome& outcome : run.outcomes) total += outcome.*field;
+    return total / static_cast<double>(run.outcomes.size());
+}
+
+constexpr Faults every_fault{0.01, 0.01, 0.01, 0.02, 0.1, 0.02, 0.01};
+
+TEST(Simulation, AnyClusterAnswersRightlyUnderFaults) {
+    std::size_t fallbacks = 0;
+    for (std::uint64_t seed = 1; seed <= 60 && !HasFailure(); ++seed) {
+        SCOPED_TRACE(std::format("seed {}", seed));
+        Traffic traffic(seed);
+        Scenario setup{.seed = seed, .prefill_workers = traffic.between(0, 3), .decode_workers = traffic.between(1, 3)};
+        setup.capacity.context_tokens = 900;
+        setup.capacity.kv_tokens = traffic.between(900, 2500);
+        setup.capacity.parallel = traffic.between(1, 12);
+        setup.capacity.chunk_tokens = traffic.between(8, 128);
+        setup.capacity.piece_tokens = traffic.between(128, 256);
+        setup.capacity.prefix_cache_bytes = seed % 5 == 0 ? 0 : traffic.between(0, 40'000);
+        setup.capacity.shape.can_cut = seed % 3 != 0;
+        setup.routing = static_cast<Routing>(traffic.between(0, 2));
+        setup.local_prefill = seed % 2 == 0 ? LocalPrefill::never : LocalPrefill::automatic;
+        setup.faults = every_fault;
+        auto arrivals = traffic.mixed(40, 2);
+        arrivals.append_range(traffic.chats(6, 5, 4));
+        fallbacks += std::ranges::count_if(run_soundly(setup, arrivals).outcomes,
+                                           [](const Outcome& outcome) { return !outcome.report.fallback.empty(); });
+    }
+    EXPECT_GT(fallbacks, 50);
+}
+
+TEST(Simulation, AThousandWorkersShareTheLoadUnderFaults) {
+    const auto arrivals = Traffic(1).mixed(1500, 200);
+    const auto run = run_soundly({.prefill_workers = 500, .decode_workers = 500, .faults = every_fault}, arrivals);
+    EXPECT_GT(std::ranges::count_if(run.workers, [](const WorkerTotals& worker) { return worker.busy_seconds > 0; }),
+              900);
+}
+
+TEST(Simulation, AFullCachePreemptsAndResumes) {
+    for (const std::uint64_t cache_bytes : {0, 1 << 20}) {
+        Scenario setup{.prefill_workers = 0};
+        setup.capacity.context_tokens = setup.capacity.kv_tokens = 1000;
+        setup.capacity.prefix_cache_bytes = cache_bytes;
+        Traffic traffic(2);
+        std::vector<Arrival> arrivals(6);
+        for (Arrival& arrival : arrivals) arrival = {0, traffic.tokens(50), 900};
+        const auto run = run_soundly(setup, arrivals);
+        // More than one was admitted, and one had to stand aside. With a prefix cache, nothing was computed twice.
+        EXPECT_GT(std::ranges::max(run.outcomes, {}, &Outcome::longest_gap_seconds).longest_gap_seconds, 1);
+        EXPECT_EQ(run.prompt_tokens_computed() == 6 * 49, cache_bytes > 0);
+    }
+}
+
+TEST(Simulation, ShortPromptsOvertakeButCannotStarveALongOne) {
+    Traffic traffic(3);
+    std::vector<Arrival> arrivals{{0, traffic.tokens(2000), 1}};
+    // These alone are more than the worker can read.
+    for (int i = 1; i <= 1000; ++i) arrivals.push_back({0.15 * i, traffic.tokens(60), 1});
+    Scenario setup{.local_prefill = LocalPrefill::never};
+    setup.capacity.lease_seconds = 1000;
+    const auto run = run_soundly(setup, arrivals);
+    EXPECT_LT(run.outcomes[1].first_token_seconds, 1);
+    EXPECT_LT(run.outcomes[0].first_token_seconds, 100);
+    EXPECT_GT(run.outcomes.back().first_token_seconds, 50);
+}
+
+TEST(Simulation, LocalPrefillKeepsWithinTheGapBudget) {
+    const auto arrivals = Traffic(4).mixed(200, 0.4);
+    const auto longest_gap = [&](double budget) {
+        Scenario setup{.prefill_workers = 0};
+        setup.capacity.gap_budget_seconds = budget;
+        return std::ranges::max(run_soundly(setup, arrivals).outcomes, {}, &Outcome::longest_gap_seconds)
+            .longest_gap_seconds;
+    };
+    EXPECT_LT(longest_gap(0.1), 0.11);
+    EXPECT_GT(longest_gap(0), 0.3);
+}
+
+TEST(Simulation, AutomaticPrefillIsNeverMuchWorseThanAFixedChoice) {
+    for (const double link : {1e6, 1000.0, 200.0, 50.0, 10.0}) {
+        for (const double rate : {0.05, 0.3, 0.6}) {
+            SCOPED_TRACE(std::format("{} tokens/s on the link, {} requests/s", link, rate));
+            const auto arrivals = Traffic(5).mixed(150, rate);
+            const auto latency = [&](LocalPrefill choice) {
+                return mean(run_soundly({.link_tokens_per_second = link, .local_prefill = choice}, arrivals),
+                            &Outcome::finish_seconds);
+            };
+            EXPECT_LT(latency(LocalPrefill::automatic),
+                      1.15 * std::min(latency(LocalPrefill::never), latency(LocalPrefill::always)));
+        }
+    }
+}
+
+TEST(Simulation, LaterTurnsOfAChatMoveOnlyTheirNewTokens) {
+    constexpr std::size_t turns = 6;
+    const auto arrivals = Traffic(6).chats(24, turns, 40);
+    const auto reused = [&](Routing routing, bool can_cut) {
+        Scenario setup{.prefill_workers = 2, .decode_workers = 4, .routing = routing};
+        setup.capacity.shape.can_cut = can_cut;
+        const auto run = run_soundly(setup, arrivals);
+        double earlier = 0;
+        double cached = 0;
+        for (std::size_t i = 0; i < arrivals.size(); ++i) {
+            if (i % turns == 0) continue;
+            earlier += static_cast<double>(arrivals[i - 1].prompt.size() + arrivals[i - 1].answer_tokens);
+            cached += run.outcomes[i].report.cached_tokens;
+        }
+        return cached / earlier;
+    };
+    EXPECT_GT(reused(Routing::prefix, true), 0.97);
+    EXPECT_GT(reused(Routing::prefix, false), 0.97);
+    EXPECT_LT(reused(Routing::load, true), 0.8);
+}
+
+TEST(Simulation, CachedPrefixesStayWithinTheirScope) {
+    const auto prompt = Traffic(7).tokens(300);
+    const auto run = run_soundly({}, {{0, prompt, 2, "a"}, {10, prompt, 2, "b"}, {20, prompt, 2, "a"}});
+    EXPECT_EQ(run.outcomes[1].report.cached_tokens, 0);
+    EXPECT_EQ(run.outcomes[2].report.cached_tokens, 299);
+    EXPECT_EQ(run.prompt_tokens_computed(), 2 * 299);
+}
+
+TEST(Simulation, RoundRobinTakesWorkersInTurn) {
+    Traffic traffic(8);
+    std::vector<Arrival> arrivals(12);
+    for (Arrival& arrival : arrivals) arrival = {0, traffic.tokens(101), 1};
+    const auto run = run_soundly(
+        {.prefill_workers = 3, .routing = Routing::round_robin, .local_prefill = LocalPrefill::never}, arrivals);
+    for (const WorkerTotals& worker : run.workers) EXPECT_EQ(worker.prompt_tokens_computed, worker.decodes ? 0 : 400);
+}
+
+}  // namespace
+}  // namespace baton::simulation
