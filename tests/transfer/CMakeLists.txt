@@ -11,3 +11,8 @@ target_compile_definitions(transfer_test_support PRIVATE PUPPET_PROGRAM="$<TARGE
 
 baton_test(transfer transfer_test_support)
 add_dependencies(transfer_test transfer_puppet)
+
+add_executable(read_blocks ${PROJECT_SOURCE_DIR}/examples/read_blocks.cpp)
+target_link_libraries(read_blocks PRIVATE baton::transfer)
+add_test(NAME read_blocks COMMAND read_blocks)
+set_tests_properties(read_blocks PROPERTIES PASS_REGULAR_EXPRESSION "block 42 holds x\ndecode: request 1")

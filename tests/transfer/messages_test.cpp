@@ -129,7 +129,7 @@ TEST_P(Messages, FlushReportsWhatALostConnectionTookWithIt) {
     EXPECT_EQ(outcome(peer->flush()), "done");
 }
 
-BATON_SUITE_ON(DirectPuts, std::vector{all_paths().front()});
+BATON_SUITE_ON(DirectPuts, path_named("ring"));
 
 TEST_P(DirectPuts, NeedNothingOfTheOwner) {
     const Span remote = far_region(8, Access::put_short);

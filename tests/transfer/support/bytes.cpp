@@ -40,6 +40,8 @@ bool is_marked(std::span<const std::byte> bytes) {
     return bytes[0] == std::byte{marker} && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
 }
 
+bool shows_the_marker(std::string_view bytes) { return bytes.contains(std::string(6, static_cast<char>(marker))); }
+
 std::string difference(std::string_view actual, std::string_view expected) {
     if (actual == expected) return {};
     const auto at = std::ranges::mismatch(actual, expected).in1 - actual.begin();

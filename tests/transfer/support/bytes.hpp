@@ -27,6 +27,8 @@ inline std::span<const std::byte> bytes_of(std::string_view text) { return std::
 /// Fills memory with a marker, and tells whether all of it is still there.
 void mark(std::span<std::byte> bytes);
 bool is_marked(std::span<const std::byte> bytes);
+/// Whether a few bytes in a row have come out of marked memory.
+bool shows_the_marker(std::string_view bytes);
 
 /// Where two runs of bytes first differ, or nothing if they are equal. It keeps megabytes out of a failure's message.
 std::string difference(std::string_view actual, std::string_view expected);

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/clock.hpp"
+#include "base/error.hpp"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): the sanitizers' own name.
 extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();
@@ -49,6 +50,19 @@ std::vector<Message> receive_messages(Agent& agent, std::size_t count) {
     return messages;
 }
 
+Result<> move_many(Peer& peer, Span local, Span remote, int count) {
+    const SpanList here{local};
+    const SpanList there{remote};
+    std::vector<Transfer> batch;
+    for (; count > 0; batch.clear()) {
+        for (; count > 0 && batch.size() < 100; --count) {
+            batch.push_back(count % 2 == 0 ? peer.read(here, there) : peer.write(here, there));
+        }
+        for (Transfer& transfer : batch) BATON_TRY(transfer.wait());
+    }
+    return {};
+}
+
 bool eventually(const std::function<bool()>& holds) {
     for (const Time deadline = Clock::now() + patience; Clock::now() < deadline;) {
         if (holds()) return true;
@@ -64,6 +78,21 @@ Footprint own_footprint() {
     std::ifstream maps("/proc/self/maps");
     for (std::string line; std::getline(maps, line);) footprint.shared_mappings += line.contains("memfd:baton");
     return footprint;
+}
+
+std::optional<std::uint64_t> switches_if_asleep(pid_t process) {
+    std::optional<std::uint64_t> switches;
+    for (const auto& thread : std::filesystem::directory_iterator("/proc/" + std::to_string(process) + "/task")) {
+        std::ifstream status(thread.path() / "status");
+        std::string line;
+        if (!std::getline(status, line) || !line.ends_with("baton-transfer")) continue;
+        while (std::getline(status, line)) {
+            if (line.starts_with("State:") && !line.contains("sleeping")) return std::nullopt;
+            if (line.contains("ctxt_switches:"))
+                switches = switches.value_or(0) + std::stoull(line.substr(line.find('\t')));
+        }
+    }
+    return switches;
 }
 
 }  // namespace baton::test

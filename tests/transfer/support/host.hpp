@@ -40,9 +40,15 @@ Buffer make_buffer(Agent& agent, const order::AddRegion& wanted, std::uint64_t s
 /// Waits for at least `count` messages, and returns all that there are by then.
 std::vector<Message> receive_messages(Agent& agent, std::size_t count);
 
+/// Makes `count` transfers between two spans, reads and writes by turns, a hundred at a time.
+Result<> move_many(Peer& peer, Span local, Span remote, int count);
+
 /// Whether `holds` turns true within our patience.
 bool eventually(const std::function<bool()>& holds);
 
 Footprint own_footprint();
+
+/// How often the agents' threads in a process have been switched out, or nothing if one of them is awake.
+std::optional<std::uint64_t> switches_if_asleep(pid_t process);
 
 }  // namespace baton::test

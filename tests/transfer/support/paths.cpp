@@ -1,5 +1,8 @@
 #include "transfer/support/paths.hpp"
 
+#include <atomic>
+#include <thread>
+
 namespace baton::test {
 
 AgentOptions Path::options(std::string agent) const {
@@ -18,6 +21,11 @@ std::vector<Path> tcp_paths() {
     auto paths = all_paths();
     std::erase_if(paths, [](const Path& path) { return path.transport != "tcp"; });
     return paths;
+}
+
+std::vector<Path> path_named(std::string_view label) {
+    const auto paths = all_paths();
+    return {*std::ranges::find(paths, label, &Path::label)};
 }
 
 void PrintTo(const Path& path, std::ostream* out) { *out << path.label; }
@@ -55,16 +63,21 @@ testing::AssertionResult OnPath::works(Peer& through) {
     return testing::AssertionResult(back.text() == out.text()) << difference(back.text(), out.text());
 }
 
-Result<> OnPath::interrupted(const std::function<Transfer()>& post, const std::function<void(Transfer&)>& interrupt) {
-    Result<> result;
-    for (int tries = 0; tries < 50 && result; ++tries) {
-        Transfer transfer = post();
-        while (transfer.telemetry().bytes == 0 && !transfer.poll()) {
-        }
-        interrupt(transfer);
-        result = transfer.wait();
-    }
-    return result;
+void OnPath::midway(const Buffer& destination, const std::function<void()>& start,
+                    const std::function<void()>& interrupt) {
+    // The agent's thread is kept in a callback, so that bytes move only a slice at a time, when we say so.
+    const auto held = std::make_shared<std::atomic<int>>(0);
+    const auto hold = [held, test_thread = std::this_thread::get_id()](auto&&...) {
+        if (std::this_thread::get_id() != test_thread && ++*held == 1) held->wait(1);
+    };
+    for (; *held == 0; std::this_thread::sleep_for(1ms)) peer->flush({.on_end = hold}).detach();
+
+    const std::string first_bytes(destination.text().substr(0, 8));
+    start();
+    EXPECT_TRUE(eventually([&] { return near->progress(), !destination.text().starts_with(first_bytes); }));
+    interrupt();
+    ++*held;
+    held->notify_one();
 }
 
 }  // namespace baton::test

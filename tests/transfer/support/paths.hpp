@@ -27,6 +27,7 @@ struct Path {
 
 std::vector<Path> all_paths();
 std::vector<Path> tcp_paths();
+std::vector<Path> path_named(std::string_view label);
 void PrintTo(const Path& path, std::ostream* out);
 
 /// "done", or the name of the error's code.
@@ -50,9 +51,9 @@ protected:
     /// Whether a small write and a read of it through `through` work.
     testing::AssertionResult works(Peer& through);
 
-    /// Calls `interrupt` while a transfer from `post` has moved some of its bytes, and returns how it ends. One that
-    /// is done all the same is posted again.
-    Result<> interrupted(const std::function<Transfer()>& post, const std::function<void(Transfer&)>& interrupt);
+    /// Calls `start`, which begins a long transfer into `destination`, and then `interrupt` once the first bytes of it
+    /// have landed and before the last can.
+    void midway(const Buffer& destination, const std::function<void()>& start, const std::function<void()>& interrupt);
 
     void SetUp() override;
 
