@@ -31,14 +31,14 @@ std::size_t shared_tokens(const std::vector<Stretch>& a, const std::vector<Stret
 
 constexpr std::string_view mooncake =
     R"({"timestamp": 1500, "input_length": 1100, "output_length": 7, "hash_ids": [4, 5, 6]}
-{"timestamp": 1000, "input_length": 1300, "output_length": 30, "hash_ids": [4, 5, 9]}
+{"timestamp": 1000, "input_length": 1300, "output_length": 30, "hash_ids": [4.0, "5", 9]}
 {"timestamp": 4000, "input_length": 600, "output_length": 0, "hash_ids": [4]}
 )";
 constexpr std::string_view azure =
     "TIMESTAMP,ContextTokens,GeneratedTokens\n2024-02-29 23:59:59.2500000,40,5\n2024-03-01 00:00:01.0000000,1200,9\n";
 constexpr std::string_view sharegpt = R"([
   {"conversations": [{"from": "system", "value": "Be brief."}, {"from": "human", "value": "What is a relay race?"},
-                     {"from": "gpt", "value": "Runners pass a baton along."}, {"from": "human", "value": "Why?"}]},
+                     {"from": "gpt", "value": "Runners pass a baton along."}, {"from": "Human", "value": "Why?"}]},
   {"conversations": []}
 ])";
 
@@ -95,6 +95,7 @@ TEST(DataFile, NamesTheLineOfABadRow) {
     expect_fault(read, mooncake, R"({"timestamp":1,"input_length":5,"output_length":1,"hash_ids":[1,2]})",
                  ":4: 2 hash");
     expect_fault(read_chats, "[\n{\"turns\": [\"a\"]},\n", "{\"turns\": [3]}]", ":3: a message");
+    expect_fault(read_chats, "\n", R"({"messages": [{"role": "usr", "content": "a"}]})", ":2: the role \"usr\"");
     expect_fault(read_chats, "", std::string(100'000, '['), ":1: this is not valid");
 }
 

@@ -26,7 +26,7 @@ text { font-size: 12px; fill: currentColor; text-anchor: middle; } text.y { text
 .key { margin-right: 18px; } .key svg { width: 22px; height: 10px; margin-right: 5px; stroke-width: 6; }
 .table { overflow-x: auto; } table { border-collapse: collapse; font-variant-numeric: tabular-nums; width: 100%; }
 th, td { padding: 3px 10px; text-align: right; border-bottom: 1px solid #8884; } th { vertical-align: bottom; }
-tr > :first-child { text-align: left; min-width: 12em; }
+tr > :first-child { text-align: left; white-space: nowrap; }
 summary { font-size: 1.15em; font-weight: 600; margin: 12px 0; cursor: pointer; }
 </style>
 )";

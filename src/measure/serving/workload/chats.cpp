@@ -1,14 +1,21 @@
 #include "measure/serving/workload/chats.hpp"
 
+#include <algorithm>
+#include <array>
 #include <boost/json/value.hpp>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "measure/serving/workload/data_file.hpp"
 
 namespace baton::measure {
 namespace {
 
 namespace json = boost::json;
+
+constexpr std::array askers{"human", "user"};
+constexpr std::array answerers{"gpt", "assistant", "chatgpt", "bing", "bard", "model"};
+constexpr std::array bystanders{"system", "developer", "tool", "function", "functioncall", "observation"};
 
 /// The first of the fields that is there, or null.
 const json::value& either(const json::object& record, std::initializer_list<std::string_view> names) {
@@ -31,10 +38,14 @@ Result<> add_message(Chat& chat, const json::value& message) {
         return fail(Errc::invalid_argument,
                     R"(a message needs the strings "from" and "value", or "role" and "content")");
     }
-    if (*role == "human" || *role == "user") {
+    const std::string speaker = folded(*role);
+    if (std::ranges::contains(askers, speaker)) {
         chat.push_back({std::string(*text)});
-    } else if (*role != "system" && !chat.empty()) {
-        chat.back().answer_bytes += text->size();
+    } else if (std::ranges::contains(answerers, speaker)) {
+        if (!chat.empty()) chat.back().answer_bytes += text->size();
+    } else if (!std::ranges::contains(bystanders, speaker)) {
+        return fail(Errc::invalid_argument, "the role \"{}\" is not human, gpt, user, assistant or system",
+                    printable(*role));
     }
     return {};
 }

@@ -84,14 +84,6 @@ std::vector<std::string> split_cells(std::string_view line, char separator) {
     return cells;
 }
 
-std::string folded(std::string_view name) {
-    std::string letters;
-    for (const unsigned char c : name) {
-        if (std::isalnum(c) != 0) letters += static_cast<char>(std::tolower(c));
-    }
-    return letters;
-}
-
 struct Header {
     char separator;
     std::vector<std::string> names;
@@ -167,6 +159,14 @@ Result<> read_table(const std::filesystem::path& path, std::span<const std::stri
     }
     if (rows == 0) return fail(Errc::invalid_argument, "{} holds no rows", file.name);
     return {};
+}
+
+std::string folded(std::string_view name) {
+    std::string letters;
+    for (const unsigned char c : name) {
+        if (std::isalnum(c) != 0) letters += static_cast<char>(std::tolower(c));
+    }
+    return letters;
 }
 
 std::optional<double> parse_number(std::string_view text) {

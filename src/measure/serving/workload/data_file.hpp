@@ -23,6 +23,9 @@ Result<> read_json_records(const std::filesystem::path& path,
 Result<> read_table(const std::filesystem::path& path, std::span<const std::string_view> columns,
                     const std::function<Result<>(std::span<const std::string>)>& visit);
 
+/// Only the letters and digits, in lower case, so that names match however they were typed.
+std::string folded(std::string_view name);
+
 /// The finite number that is all of `text`.
 std::optional<double> parse_number(std::string_view text);
 

@@ -19,12 +19,15 @@ namespace json = boost::json;
 
 enum SeedKind : std::uint8_t { shared_block, own_tokens };
 
-/// A field as it was written, without quotes, so that both formats read numbers by one rule.
+/// A value as text, without quotes, so that both formats read numbers by one rule.
+std::string text_of(const json::value& value) {
+    if (value.is_double()) return std::format("{:.17g}", value.get_double());
+    return value.is_string() ? std::string(value.get_string()) : json::serialize(value);
+}
+
 Result<std::string> field(const json::object& row, std::string_view name) {
-    const json::value* value = row.if_contains(name);
-    if (value == nullptr) return fail(Errc::invalid_argument, "\"{}\" is missing", name);
-    if (value->is_double()) return std::format("{}", value->get_double());
-    return value->is_string() ? std::string(value->get_string()) : json::serialize(*value);
+    if (!row.contains(name)) return fail(Errc::invalid_argument, "\"{}\" is missing", name);
+    return text_of(row.at(name));
 }
 
 /// An empty prompt or answer cannot be asked for, so 0 becomes 1.
@@ -67,15 +70,15 @@ Result<std::vector<Stretch>> shared_blocks(const json::value& ids, std::uint32_t
     std::vector<Stretch> blocks;
     std::uint32_t left = length;
     for (const json::value& id : ids.get_array()) {
-        if (!id.is_int64() && !id.is_uint64()) {
-            return fail(Errc::invalid_argument, "hash_ids holds {}, not an integer", printable(json::serialize(id)));
+        if (!id.is_number() && !id.is_string()) {
+            return fail(Errc::invalid_argument, "hash_ids holds {}, which is no id", printable(text_of(id)));
         }
         if (left == 0) {
             return fail(Errc::invalid_argument, "{} hash_ids are too many for {} tokens in blocks of {}",
                         ids.get_array().size(), length, block_tokens);
         }
-        const std::uint64_t bits = id.is_int64() ? id.get_int64() : id.get_uint64();
-        blocks.push_back({mix(shared_block, bits), std::min(left, block_tokens)});
+        const std::uint64_t seed = std::ranges::fold_left(text_of(id), std::uint64_t{shared_block}, mix);
+        blocks.push_back({seed, std::min(left, block_tokens)});
         left -= blocks.back().length;
     }
     return blocks;
