@@ -126,8 +126,9 @@ void Answer::write_choice(std::optional<Finish> finish) {
 }
 
 void Answer::write_usage() {
-    json_ += std::format(R"(,"usage":{{"prompt_tokens":{},"completion_tokens":{},"total_tokens":{}}})", prompt_tokens_,
-                         tokens_, prompt_tokens_ + tokens_);
+    json_ += std::format(R"(,"usage":{{"prompt_tokens":{},"completion_tokens":{},"total_tokens":{},)"
+                         R"("prompt_tokens_details":{{"cached_tokens":{}}}}})",
+                         prompt_tokens_, tokens_, prompt_tokens_ + tokens_, started_.cached_tokens);
 }
 
 void Answer::write_baton() {

@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::size_t max_stops = 32;
 constexpr std::size_t max_stop_bytes = 1024;
+constexpr std::size_t max_salt_bytes = 256;
 constexpr std::size_t max_logit_biases = 1024;
 constexpr double max_bias = 100;
 constexpr std::int64_t max_top_logprobs = 20;
@@ -92,6 +93,13 @@ std::optional<std::uint32_t> read_top_logprobs(Fields& request, Endpoint endpoin
     return std::nullopt;
 }
 
+std::string read_cache_salt(Fields& request) {
+    const std::string_view salt = request.text("cache_salt").value_or("");
+    if (salt.size() > max_salt_bytes)
+        request.refuse("cache_salt", std::format("must have at most {} bytes", max_salt_bytes));
+    return std::string(salt);
+}
+
 void read_streaming(Fields& request, Job& job) {
     job.stream = request.flag("stream").value_or(false);
     const json::value* value = request.any("stream_options");
@@ -125,6 +133,7 @@ void read_options(Fields& request, std::size_t vocabulary_size, Job& job) {
     job.request.sampling = read_sampling(request, vocabulary_size);
     job.request.ignore_eos = request.flag("ignore_eos").value_or(false);
     job.request.top_logprobs = read_top_logprobs(request, job.endpoint);
+    job.request.cache_scope = read_cache_salt(request);
     job.stops = read_stops(request);
     read_streaming(request, job);
     accept_idle_options(request);

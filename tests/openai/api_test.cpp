@@ -118,7 +118,8 @@ TEST_F(OpenAiApi, AnswersAChatWhole) {
     EXPECT_EQ(
         json_at(body, "/choices"),
         R"([{"index":0,"message":{"role":"assistant","refusal":null,"content":" the"},"logprobs":null,"finish_reason":"stop"}])");
-    EXPECT_EQ(json_at(body, "/usage"), R"({"prompt_tokens":18,"completion_tokens":2,"total_tokens":20})");
+    EXPECT_EQ(json_at(body, "/usage"), R"({"prompt_tokens":18,"completion_tokens":2,"total_tokens":20,)"
+                                       R"("prompt_tokens_details":{"cached_tokens":0}})");
     EXPECT_EQ(
         json_at(body, "/baton"),
         R"({"prefill":"remote","transferred_tokens":5,"transferred_bytes":4096,"backend":"baton","transport":"shm","decode_worker":"d0"})");

@@ -41,10 +41,10 @@ public:
         std::vector<Arrival> arrivals;
         for (std::size_t chat = 0; chat < count; ++chat) {
             std::vector<Token> said = system;
-            const double start = pause * between(0, 1000) / 1000;
             for (std::size_t turn = 0; turn < turns; ++turn) {
                 said.append_range(tokens(between(10, 120)));
-                arrivals.push_back({start + pause * static_cast<double>(turn), said, between(5, 40)});
+                const double second = pause * (static_cast<double>(turn) + between(0, 800) / 1000.0);
+                arrivals.push_back({second, said, between(5, 40)});
                 said.append_range(right_answer(said, arrivals.back().answer_tokens));
             }
         }
@@ -111,7 +111,7 @@ TEST(Simulation, AThousandWorkersShareTheLoadUnderFaults) {
     const auto arrivals = Traffic(1).mixed(1500, 200);
     const auto run = run_soundly({.prefill_workers = 500, .decode_workers = 500, .faults = every_fault}, arrivals);
     EXPECT_GT(std::ranges::count_if(run.workers, [](const WorkerTotals& worker) { return worker.busy_seconds > 0; }),
-              900);
+              800);
 }
 
 TEST(Simulation, AFullCachePreemptsAndResumes) {

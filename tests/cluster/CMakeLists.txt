@@ -1,0 +1,1 @@
+baton_test(cluster baton_cluster)

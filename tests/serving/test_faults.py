@@ -1,0 +1,137 @@
+"""What goes wrong between workers costs time, never the answer, and leaves no KV in use."""
+
+import random
+import signal
+import struct
+import time
+
+import pytest
+
+from support.answers import assert_sound, prompt
+from support.relay import Relay
+from support.servers import completion, eventually, free_port, read_events, read_json
+
+LONG = prompt(5000)
+
+
+@pytest.fixture
+def router(launch):
+    return launch.router("--local-prefill=never")
+
+
+def send_until_chunks_arrive(router, tokens):
+    """Starts a request, and returns once its hand-off is well under way."""
+    connection = router.send("/v1/completions", completion(tokens))
+    eventually(lambda: router.workers("decode")[0]["kv_tokens_cached"] > 0)
+    return connection
+
+
+def test_clients_that_leave_stop_their_work_on_both_workers(launch, tiny):
+    server = launch.serve(tiny(), "--local-prefill=never")
+    generator = random.Random(1)
+    connections = []
+    for seed in range(50):
+        body = completion(prompt(generator.choice([20, 500, 4000]), seed), max_tokens=4000, stream=seed % 2 == 0)
+        connections.append(server.send("/v1/completions", body))
+    eventually(lambda: all(worker["kv_tokens_in_use"] > 0 for worker in server.workers()))
+    generator.shuffle(connections)
+    for connection in connections:
+        time.sleep(generator.random() / 50)
+        connection.close()
+    server.wait_until_idle()
+    # Had the work gone on, the caches would hold all that was asked for.
+    assert all(worker["kv_tokens_cached"] < 40_000 for worker in server.workers())
+    assert server.complete(prompt(100))["baton"]["prefill"] == "remote"
+
+
+@pytest.mark.parametrize(("fault", "cause"), [(signal.SIGKILL, ""), (signal.SIGSTOP, "in 1 s|timed out")])
+def test_a_prefill_worker_that_dies_or_hangs_costs_only_time(launch, tiny, router, fault, cause):
+    launch.joined(router, tiny(), "decode", "--handoff-timeout=1")
+    prefill = launch.joined(router, tiny(), "prefill")
+    connection = send_until_chunks_arrive(router, LONG)
+    prefill.process.send_signal(fault)
+    reply = read_json(connection)
+    assert 0 < reply["baton"]["transferred_tokens"] < len(LONG) - 1
+    assert prefill.url in reply["baton"]["fallback"]
+    assert any(words in reply["baton"]["fallback"] for words in cause.split("|"))
+    assert_sound(reply, launch.lone_worker(tiny()).complete(LONG))
+    prefill.process.send_signal(signal.SIGCONT)
+    router.wait_until_idle()
+
+
+def test_a_damaged_chunk_is_refused_and_computed_instead(launch, tiny, router):
+    def flip_a_bit(position, data):
+        if position <= 100_000 < position + len(data):
+            data[100_000 - position] ^= 1
+
+    port, transfer_port = free_port(), free_port()
+    links = launch.enter_context(Relay(port))
+    launch.enter_context(Relay(transfer_port, flip_a_bit))
+    launch.joined(router, tiny(), "decode", env={"BATON_TRANSPORTS": "tcp"})
+    launch.joined(router, tiny(), "prefill", f"--port={port}", f"--transfer-port={transfer_port}", "--advertise=127.0.0.2")
+    reply = router.complete(prompt(1000))
+    assert "damaged" in reply["baton"]["fallback"]
+    assert 0 < reply["baton"]["transferred_tokens"] < 999
+    assert_sound(reply, launch.lone_worker(tiny()).complete(prompt(1000)))
+    router.wait_until_idle()
+    # The prompt went over the link too, and could not be read there.
+    assert len(links.seen) > 4000
+    assert struct.pack("<8i", *prompt(1000)[:8]) not in links.seen
+
+
+def test_chunks_that_nobody_collects_expire(launch, tiny, router):
+    decode = launch.joined(router, tiny(), "decode")
+    launch.joined(router, tiny(), "prefill", "--handoff-timeout=0.5")
+    connection = send_until_chunks_arrive(router, LONG)
+    decode.process.send_signal(signal.SIGSTOP)
+    eventually(lambda: router.workers("prefill")[0]["kv_tokens_in_use"] == 0)
+    decode.process.send_signal(signal.SIGCONT)
+    reply = read_json(connection)
+    assert "not collected" in reply["baton"]["fallback"]
+    assert_sound(reply, launch.lone_worker(tiny()).complete(LONG))
+
+
+def test_a_dead_decode_worker_fails_its_requests_and_frees_the_prefill_worker(launch, tiny, router):
+    decode = launch.joined(router, tiny(), "decode")
+    launch.joined(router, tiny(), "prefill")
+    stream = read_events(router.send("/v1/completions", completion(prompt(5), max_tokens=8000, stream=True)))
+    next(stream)
+    waiting = router.send("/v1/completions", completion(LONG))
+    eventually(lambda: router.workers("prefill")[0]["kv_tokens_in_use"] >= len(LONG) - 1)
+    decode.process.kill()
+    assert "was lost" in read_json(waiting, 503)["error"]["message"]
+    assert "was lost" in list(stream)[-1]["error"]["message"]
+    router.wait_until_idle()
+    router.call("/health", status=503)
+
+
+def test_a_prompt_too_long_for_the_prefill_worker_is_read_where_it_is_decoded(launch, tiny, router):
+    launch.joined(router, tiny(), "decode")
+    launch.joined(router, tiny(), "prefill", "--ctx-size=128")
+    assert router.complete(prompt(100))["baton"]["prefill"] == "remote"
+    assert router.complete(prompt(200))["baton"]["prefill"] == "local"
+
+
+@pytest.mark.parametrize(
+    ("model", "flag", "named"),
+    [
+        ({}, "--kv-type=q8_0", "KV cache type q8_0, and the cluster has f16. Start both with the same --kv-type"),
+        ({}, "--flash-attn=off", "flash attention off"),
+        ({"seed": 1}, "--kv-type=f16", "weights"),
+        ({"rope_base": 500.0}, "--kv-type=f16", "RoPE settings"),
+    ],
+)
+def test_a_worker_that_differs_is_refused_by_name(launch, tiny, router, model, flag, named):
+    launch.joined(router, tiny(), "decode")
+    assert named in launch.worker(router, tiny(**model), "prefill", flag).failure()
+    assert router.complete(prompt(100))["baton"]["prefill"] == "local"
+
+
+def test_workers_rejoin_a_restarted_router(launch, tiny, router):
+    launch.joined(router, tiny(), "decode")
+    launch.joined(router, tiny(), "prefill")
+    router.process.kill()
+    router.process.wait()
+    again = launch.start("router", f"--port={router.port}", "--local-prefill=never").wait_until_listening()
+    eventually(lambda: len(again.workers()) == 2 and again.call("/cluster_info")["is_ready"])
+    assert again.complete(prompt(100))["baton"]["prefill"] == "remote"

@@ -1,0 +1,32 @@
+"""The default model, with default settings, through the official client."""
+
+import openai
+import pytest
+
+QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
+
+
+def test_the_official_client_chats_with_the_default_model(launch):
+    server = launch.serve()
+    client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="unused")
+    [model] = client.models.list()
+
+    reply = client.chat.completions.create(model=model.id, messages=QUESTION, temperature=0, max_tokens=200)
+    assert "Paris" in reply.choices[0].message.content
+    assert reply.choices[0].finish_reason == "stop"
+    assert (reply.baton["prefill"], reply.baton["transport"]) == ("remote", "shm")
+    assert reply.baton["transferred_tokens"] == reply.usage.prompt_tokens - 1
+
+    chat = [*QUESTION, reply.choices[0].message, {"role": "user", "content": "And the capital of Italy?"}]
+    chunks = list(
+        client.chat.completions.create(
+            model=model.id, messages=chat, temperature=0, max_tokens=30, stream=True, stream_options={"include_usage": True}
+        )
+    )
+    assert "Rome" in "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices)
+    assert chunks[-1].usage.prompt_tokens_details.cached_tokens >= reply.usage.total_tokens - 1
+
+    with pytest.raises(openai.BadRequestError) as refused:
+        client.completions.create(model=model.id, prompt="Hello", temperature=-1)
+    assert refused.value.param == "temperature"
+    server.wait_until_idle()
