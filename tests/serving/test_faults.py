@@ -68,7 +68,9 @@ def test_a_damaged_chunk_is_refused_and_computed_instead(launch, tiny, router):
     links = launch.enter_context(Relay(port))
     launch.enter_context(Relay(transfer_port, flip_a_bit))
     launch.joined(router, tiny(), "decode", env={"BATON_TRANSPORTS": "tcp"})
-    launch.joined(router, tiny(), "prefill", f"--port={port}", f"--transfer-port={transfer_port}", "--advertise=127.0.0.2")
+    launch.joined(
+        router, tiny(), "prefill", f"--port={port}", f"--transfer-port={transfer_port}", "--advertise=127.0.0.2"
+    )
     reply = router.complete(prompt(1000))
     assert "damaged" in reply["baton"]["fallback"]
     assert 0 < reply["baton"]["transferred_tokens"] < 999

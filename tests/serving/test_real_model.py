@@ -20,7 +20,12 @@ def test_the_official_client_chats_with_the_default_model(launch):
     chat = [*QUESTION, reply.choices[0].message, {"role": "user", "content": "And the capital of Italy?"}]
     chunks = list(
         client.chat.completions.create(
-            model=model.id, messages=chat, temperature=0, max_tokens=30, stream=True, stream_options={"include_usage": True}
+            model=model.id,
+            messages=chat,
+            temperature=0,
+            max_tokens=30,
+            stream=True,
+            stream_options={"include_usage": True},
         )
     )
     assert "Rome" in "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices)

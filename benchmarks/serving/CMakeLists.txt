@@ -1,0 +1,5 @@
+add_executable(replay_trace EXCLUDE_FROM_ALL replay_trace.cpp)
+target_link_libraries(replay_trace PRIVATE scheduling_simulation baton_measure_workload)
+
+add_executable(mock_worker EXCLUDE_FROM_ALL mock_worker.cpp)
+target_link_libraries(mock_worker PRIVATE baton_cluster baton_model)
