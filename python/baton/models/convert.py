@@ -1,7 +1,8 @@
 """Writes a safetensors checkpoint as a GGUF file, one tensor in memory at a time. Equal input gives equal bytes."""
 
 import math
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import gguf
@@ -45,7 +46,8 @@ def convert(folder: Path, checkpoint: Checkpoint, name: str, destination: Path) 
     label = f"Converting {name} to {checkpoint.weight_type}"
     with closing(writer), tqdm(desc=label, total=total, unit=" weights", unit_scale=True, mininterval=0.5) as progress:
         writer.write_header_to_file(destination)
-        writer.write_kv_data_to_file()
+        with _blaming_json(folder):
+            writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
         for spec, stored, tensor_type in plan:
             values = spec.arrange(stored.read())
@@ -62,13 +64,21 @@ def _describe(folder: Path) -> tuple[Llama, gguf.GGUFWriter]:
     """The model, and a writer that holds its settings and vocabulary and has no file yet."""
     writer = gguf.GGUFWriter(None, "llama")
     config = read_json(folder / "config.json")
-    try:
+    with _blaming_json(folder):
         model = Llama(config)
         model.add_settings(writer)
         add_vocabulary(writer, folder, config, model.vocabulary_size)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise ModelError(f"the configuration or tokenizer in {folder} is malformed: {error!r}") from error
     return model, writer
+
+
+@contextmanager
+def _blaming_json(folder: Path) -> Iterator[None]:
+    """For code that takes the JSON files' structure on trust."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise ModelError(f"the configuration or tokenizer in {folder} is malformed ({cause}).") from error
 
 
 def _pair_up(model: Llama, tensors: dict[str, StoredTensor]) -> list[tuple[TensorSpec, StoredTensor]]:
