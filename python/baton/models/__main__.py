@@ -25,6 +25,8 @@ def main() -> None:
         path = os.fsencode(resolve(model))
     except (ModelError, OSError) as error:
         sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(f"error: downloading and converting models needs {error.name}. Install baton-llm[models].")
     if b"\n" in path:
         sys.exit(f"error: the model's path {os.fsdecode(path)!r} holds a line break. Rename it.")
     sys.stdout.buffer.write(path + b"\n")
