@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from common import bench, launcher, model_file, print_row
+
 from support.servers import PROGRAM, eventually, free_port
 
 LLAMA_SERVER = Path(__file__).parents[2] / ".conda/bin/llama-server"

@@ -70,9 +70,7 @@ def main() -> None:
         _, report = first_token(*servers["One host"])
         bits_per_second = 8 * report["transferred_bytes"] / (LINK_SHARE * seconds)
         sh(f"tc -n {FAR} qdisc add dev wire root tbf rate {bits_per_second:.0f}bit burst 32kb latency 50ms")
-        print(
-            f"{report['transferred_bytes'] / 1e6:.1f} MB of KV cache; the slow link is {bits_per_second / 1e6:.0f} Mb/s\n"
-        )
+        print(f"{report['transferred_bytes'] / 1e6:.1f} MB of KV; the slow link is {bits_per_second / 1e6:.0f} Mb/s\n")
 
         times: dict[str, list[float]] = {name: [] for name in servers}
         for _ in range(ROUNDS):

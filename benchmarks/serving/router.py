@@ -1,10 +1,11 @@
-"""What the router costs, with a mock worker behind it. The router has one core; the mock and the client share another."""
+"""What the router costs, before a mock worker. The router has one core; the mock and the client share another."""
 
 import os
 import subprocess
 from pathlib import Path
 
 from common import bench, launcher, model_file, print_row
+
 from support.servers import eventually
 
 MOCK = Path(__file__).parents[2] / "build/release/benchmarks/serving/mock_worker"
@@ -38,8 +39,8 @@ def main() -> None:
         crowd = bench(router.url, f"--num-prompts={STREAMS}", "--random-input-len=32", f"--random-output-len={TOKENS}")
         used = cpu_seconds(router.process.pid) - before
     print(
-        f"\n{crowd['completed']} streams, a token every {INTERVAL_MS} ms: {crowd['output_throughput']:,.0f} events/s on "
-        f"{used / crowd['duration']:.0%} of the router's core; p99 gap {crowd['p99_itl_ms']:.1f} ms"
+        f"\n{crowd['completed']} streams, a token every {INTERVAL_MS} ms: "
+        f"{crowd['output_throughput']:,.0f} events/s on {used / crowd['duration']:.0%} of the router's core; p99 gap {crowd['p99_itl_ms']:.1f} ms"
     )
 
 

@@ -49,7 +49,7 @@ void Router::admit(WorkerId id, cluster::Description description) {
     if (const auto old = id_of_.find(description.id); old != id_of_.end()) {
         remove(old->second, {Errc::unavailable, "it joined again"});
     }
-    if (id_of_.empty() && description.fingerprint != fingerprint_) {
+    if (id_of_.empty()) {
         fingerprint_ = description.fingerprint;
         model_ = {.name = description.model_name};
     }
@@ -103,7 +103,8 @@ void Router::update_model() {
 generation::Ticket Router::generate(generation::Request request, generation::Sink sink) {
     const RequestId id = ++last_request_;
     sinks_.open(id, std::move(sink));
-    if (const auto route = placement_.place(id, request, Clock::now())) {
+    // Until the workers' model is known, the request may have been tokenised for their predecessors'.
+    if (const auto route = model_.metadata.empty() ? std::nullopt : placement_.place(id, request, Clock::now())) {
         cluster::Generate generate{id, std::move(request)};
         if (route->prefill) {
             const cluster::Description& prefill = *members_.at(*route->prefill).description;
@@ -136,7 +137,8 @@ void Router::on_reply(RequestId id, generation::Event event) {
 }
 
 bool Router::can_decode() const {
-    return std::ranges::any_of(workers(), [](const auto* worker) { return worker->role != cluster::Role::prefill; });
+    return !model_.metadata.empty() &&
+           std::ranges::any_of(workers(), [](const auto* worker) { return worker->role != cluster::Role::prefill; });
 }
 
 std::vector<const cluster::Description*> Router::workers() const {

@@ -46,6 +46,13 @@ AgentOptions agent_options(const Settings& settings, const cluster::Description&
     return options;
 }
 
+std::string model_name(const Settings& settings) {
+    if (!settings.model.served_name.empty()) return settings.model.served_name;
+    const std::string stem = settings.model_file.stem();
+    // The first part of a split model is NAME-00001-of-0000N.gguf.
+    return stem.substr(0, stem.rfind("-00001-of-"));
+}
+
 }  // namespace
 
 Result<> run(const Settings& settings) {
@@ -68,9 +75,7 @@ Result<> run(const Settings& settings) {
                                     .role = settings.role,
                                     .url = url.to_string(),
                                     .pid = static_cast<std::uint32_t>(getpid()),
-                                    .model_name = settings.model.served_name.empty()
-                                                      ? settings.model_file.stem().string()
-                                                      : settings.model.served_name,
+                                    .model_name = model_name(settings),
                                     .fingerprint = model.fingerprint,
                                     .capacity = model.capacity};
     BATON_LET(agent, Agent::create(agent_options(settings, self, url)));
