@@ -40,7 +40,8 @@ def main() -> None:
         used = cpu_seconds(router.process.pid) - before
     print(
         f"\n{crowd['completed']} streams, a token every {INTERVAL_MS} ms: "
-        f"{crowd['output_throughput']:,.0f} events/s on {used / crowd['duration']:.0%} of the router's core; p99 gap {crowd['p99_itl_ms']:.1f} ms"
+        f"{crowd['output_throughput']:,.0f} events/s on {used / crowd['duration']:.0%} of the router's core; "
+        f"p99 gap {crowd['p99_itl_ms']:.1f} ms"
     )
 
 
