@@ -96,6 +96,7 @@ struct Vocabulary::State {
             int count = -(length + 1);
             while (count < 0) {
                 tokens.resize(start - count);
+                // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): `length` goes with it.
                 count = llama_tokenize(vocab, part.data(), length, &tokens[start], -count, false, false);
             }
             tokens.resize(start + count);

@@ -39,7 +39,10 @@ TEST_F(HttpServer, RefusesBadSettings) {
 }
 
 TEST_F(HttpServer, ServesOverIpv6) {
-    if (Loop probe; !Server::bind(probe.io(), {.host = "::1"})) GTEST_SKIP() << "no IPv6 loopback here";
+    bool has_ipv6 = false;
+    Loop probe;
+    probe.run([&] { has_ipv6 = Server::bind(probe.io(), {.host = "::1"}).has_value(); });
+    if (!has_ipv6) GTEST_SKIP() << "no IPv6 loopback here";
     start({.host = "::1"});
     EXPECT_TRUE(loop->server->is_loopback());
     EXPECT_EQ(status_of({.path = "/health"}), 200);

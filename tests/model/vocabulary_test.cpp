@@ -45,7 +45,7 @@ void expect_same_tokens(const std::string& path, bool vocab_only) {
 }
 
 std::string write_file(const std::string& name, const std::string& bytes) {
-    const std::string path = std::filesystem::path(BATON_TINY_MODEL).replace_filename(name);
+    std::string path = std::filesystem::path(BATON_TINY_MODEL).replace_filename(name);
     std::ofstream(path, std::ios::binary) << bytes;
     return path;
 }
