@@ -63,9 +63,8 @@ class Peer(Closing):
     ) -> Transfer:
         """Copies the peer's `remote` bytes into `local`. The two hold equally many, and may be cut differently."""
         local = _as_list(local)
-        for region in self._holdings.read_only.copy():
-            if local._names(region):
-                raise InvalidArgument(f"region {region} is read-only memory, and cannot be the destination of a read")
+        if self._holdings.read_only and (named := self._holdings.read_only & local._regions()):
+            raise InvalidArgument(f"region {min(named)} is read-only memory, and cannot be the destination of a read")
         return self._posted(self._live.read(local, _as_list(remote), timeout, notification), notification)
 
     def write(

@@ -1,5 +1,7 @@
 #include "binding/spans.hpp"
 
+#include <nanobind/stl/unordered_set.h>
+
 #include "base/error.hpp"
 #include "binding/integers.hpp"
 #include "binding/interpreter.hpp"
@@ -56,7 +58,7 @@ void bind_spans(nb::module_& module) {
     nb::class_<BoundList>(module, "SpanList", "One side of a transfer: bytes in list order. Immutable and reusable.")
         .def("__init__", make_list, nb::arg("spans"))
         .def_prop_ro("nbytes", [](const BoundList& self) { return self.list.bytes(); })
-        .def("_names", [](const BoundList& self, RegionId region) { return self.regions->contains(region); });
+        .def("_regions", [](const BoundList& self) { return self.regions->ids(); });
 
     nb::class_<BoundTable>(module, "BlockTable", "A pool of blocks, described once and then moved by index.")
         .def("__init__", table_from_runs, nb::arg("runs"))

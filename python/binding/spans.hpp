@@ -11,13 +11,13 @@ namespace baton::python {
 /// The regions that a list or table names, so that a read into read-only memory can be refused without a second pass.
 class RegionSet {
 public:
-    /// Checks that `number` can be a region's id, and adds it. With the GIL, unless that is known.
+    /// Checks that `number` can be a region's id, and adds it. With the GIL.
     RegionId add(std::uint64_t number) {
         if (number != last_ || ids_.empty()) insert(number);
         return static_cast<RegionId>(number);
     }
 
-    [[nodiscard]] bool contains(RegionId id) const { return ids_.contains(id); }
+    [[nodiscard]] const std::unordered_set<RegionId>& ids() const { return ids_; }
 
 private:
     void insert(std::uint64_t number);

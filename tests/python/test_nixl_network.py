@@ -2,6 +2,7 @@ import socket
 import struct
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 
@@ -9,9 +10,14 @@ import numpy as np
 import pytest
 
 from baton import nixl
-from baton.nixl import _exchange
+from baton.nixl import _directory, _exchange
 
 HOST = "127.0.0.1"
+
+
+@pytest.fixture(autouse=True)
+def no_wait_for_memory(monkeypatch):
+    monkeypatch.setattr(_directory, "STARTING_SECONDS", 0)
 
 
 def listening(name):
@@ -36,6 +42,14 @@ def test_metadata_is_fetched_sent_and_withdrawn():
         initiator.fetch_remote_metadata("someone else", HOST, target.listen_port)
     with pytest.raises(nixl.nixlNotSupportedError, match="etcd"):
         initiator.send_local_metadata()
+
+
+def test_a_fetch_from_an_agent_that_is_starting_waits_for_its_memory(monkeypatch):
+    monkeypatch.setattr(_directory, "STARTING_SECONDS", 5)
+    initiator, target, memory = listening("initiator"), listening("target"), np.zeros(8)
+    threading.Timer(0.05, target.register_memory, [memory]).start()
+    initiator.fetch_remote_metadata("target", HOST, target.listen_port)
+    assert initiator.check_remote_metadata("target", initiator.get_xfer_descs(memory))
 
 
 def test_the_listener_outlasts_bad_clients(monkeypatch):
@@ -66,9 +80,10 @@ def test_only_the_host_setting_opens_an_agent_to_the_network():
     script = """
 import os
 from baton import nixl
-from baton.nixl import _exchange
+from baton.nixl import _directory, _exchange
 
 _exchange.ASK_SECONDS = 0.1
+_directory.STARTING_SECONDS = 0
 closed = nixl.nixl_agent("closed", nixl.nixl_agent_config(True, True, 0))
 os.environ["BATON_NIXL_HOST"] = "0.0.0.0"
 opened = nixl.nixl_agent("opened", nixl.nixl_agent_config(True, True, 0))

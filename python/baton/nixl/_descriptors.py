@@ -87,15 +87,13 @@ class DescriptorList:
         return cls(MEMORY_TYPES[mem_type], descs)
 
     @classmethod
-    def _of_objects(cls, objects: Sequence[Any]) -> Self:
-        # PyTorch exports no tensor that has a gradient.
-        owners = [each.detach() if getattr(each, "requires_grad", False) else each for each in objects]
+    def _of_objects(cls, owners: Sequence[Any]) -> Self:
         for owner in owners:
             if not isinstance(owner, Buffer) and not hasattr(owner, "__dlpack__"):
                 raise nixlInvalidParamError(f"cannot make a {cls.__name__} from a {type(owner).__name__}")
         with translating:
             made = cls(nixl_mem_t.DRAM_SEG, np.array([(*_core.locate(owner), 0) for owner in owners], np.uint64))
-        made.owners = owners
+        made.owners = tuple(owners)
         return made
 
     @property

@@ -1,6 +1,7 @@
 """The calls of `nixl_agent` by which agents get to know each other."""
 
 import os
+import time
 import weakref
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,6 +16,8 @@ from baton.nixl._memory import Memory
 from baton.nixl._metadata import Metadata
 from baton.nixl._remotes import Remote, Remotes, as_text
 
+STARTING_SECONDS = 1.0
+
 
 class Directory(Backends):
     def __init__(self, agent: Agent, config: nixl_agent_config) -> None:
@@ -26,6 +29,7 @@ class Directory(Backends):
         self._itself: Remote | None = None
         self._instance = os.urandom(16)
         self._loopback_only = is_loopback(config.host)
+        self._starting_until = time.monotonic() + STARTING_SECONDS
         self.listen_port: int | None = None
         if config.enable_listen_thread:
             self._listen(config.host, config.listen_port)
@@ -45,6 +49,8 @@ class Directory(Backends):
     def _answer(self, verb: Verb, body: bytes) -> bytes:
         match verb:
             case Verb.FETCH if as_text(body) == self.name:
+                # A peer that was started at the same moment would otherwise get metadata with no memory in it.
+                self._memory.ever_registered.wait(self._starting_until - time.monotonic())
                 return self.get_agent_metadata()
             case Verb.FETCH:
                 raise nixlNotFoundError(f"the agent here is {self.name!r}")

@@ -47,6 +47,7 @@ class Memory:
         self._registrations: dict[tuple[int, int], _Registration] = {}
         self._users: Counter[int] = Counter()  # How many registrations each region has.
         self._map: _core.AddressMap | None = None
+        self.ever_registered = threading.Event()
 
     def allocate(self, size: int) -> npt.NDArray[np.uint8]:
         region = self._agent.allocate(size, "read_write")
@@ -69,6 +70,7 @@ class Memory:
                 for key in added:
                     self._remove(key)
                 raise
+        self.ever_registered.set()
 
     def deregister(self, descs: nixlRegDList) -> None:
         keys = _ranges(descs)
