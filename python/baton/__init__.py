@@ -1,7 +1,8 @@
 """Baton's transfer engine: moves bytes between the memory of processes, on one host or several."""
 
 import importlib
-from typing import TYPE_CHECKING
+
+TYPE_CHECKING = False  # Type checkers read this as true, and importing `typing` takes longer than all the rest.
 
 if TYPE_CHECKING:
     from baton import errors as errors

@@ -14,7 +14,7 @@ void raise(const Error& error) {
 }
 
 nb::str to_text(std::string_view bytes) {
-    PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape");
+    PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "surrogateescape");
     if (text == nullptr) throw nb::python_error();
     return nb::steal<nb::str>(text);
 }
