@@ -43,8 +43,8 @@ TEST_P(Faults, StoppedWriterLandsNoLateByteAfterAFence) {
     };
     midway(pool, [&] { far->ask(order::StartWrite{source, pool.all(), "late"}); }, fence_and_reuse);
     EXPECT_EQ(outcome(far->ask(order::FinishWrite{})), "fenced");
-    EXPECT_TRUE(receive_messages(*near, 0).empty());
     EXPECT_TRUE(is_marked(pool.bytes()));
+    EXPECT_TRUE(receive_messages(*near, 0).empty());
 
     far->ask(order::StartWrite{source, pool.all(), "fresh"});
     EXPECT_EQ(receive_messages(*near, 1).at(0).text, "fresh");

@@ -122,6 +122,7 @@ std::size_t gather(std::span<char> to, IoList& from) {
 }
 
 std::size_t scatter(IoList& to, std::string_view from, Stores stores) {
+    if (from.empty()) return 0;
     const iovec buffer{const_cast<char*>(from.data()), from.size()};
     const std::size_t bytes = copy_pieces(to.pieces(), {&buffer, 1}, stores);
     to.consume(bytes);
