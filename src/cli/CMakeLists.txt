@@ -9,3 +9,7 @@ target_compile_options(baton PRIVATE -O1)
 target_link_libraries(baton PRIVATE CLI11::CLI11 baton_worker baton_router baton_model
   $<TARGET_NAME_IF_EXISTS:baton_measure_transfer> $<TARGET_NAME_IF_EXISTS:baton_measure_serving>)
 install(TARGETS baton COMPONENT program)
+
+# For doctor, which asks ggml for its devices.
+find_package(llama CONFIG REQUIRED)
+target_link_libraries(baton PRIVATE llama)

@@ -20,6 +20,7 @@ void add_pull_command(CLI::App& app, Action& action);
 
 // The transfer engine's tools.
 void add_perf_command(CLI::App& app, Action& action);
+void add_doctor_command(CLI::App& app, Action& action);
 
 // Measuring servers.
 void add_bench_command(CLI::App& app, Action& action);

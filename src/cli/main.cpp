@@ -29,6 +29,7 @@ int main(int argc, char** argv) {
     add_pull_command(app, action);
 
     add_perf_command(app, action);
+    add_doctor_command(app, action);
 
     add_bench_command(app, action);
 

@@ -1,0 +1,68 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+PROGRAM = os.environ.get("BATON_PROGRAM", str(Path(__file__).parents[2] / ".conda/bin/baton"))
+
+
+def doctor(*arguments, transports=""):
+    environment = os.environ | {"BATON_TRANSPORTS": transports}
+    return subprocess.run([PROGRAM, "doctor", *arguments], capture_output=True, text=True, timeout=60, env=environment)
+
+
+def by_name(done):
+    return {transport["name"]: transport for transport in json.loads(done.stdout)["transports"]}
+
+
+@pytest.fixture(scope="module")
+def report():
+    done = doctor("--json")
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_every_transport_is_listed_with_a_reason(report):
+    transports = by_name(report)
+    assert all(transport["reason"] for transport in transports.values())
+    assert transports["shm"]["available"] is True
+    assert transports["tcp"]["available"] is True
+    for name in ("cuda", "ucx", "nixl"):
+        assert transports[name]["available"] is False
+        assert "not in this build" in transports[name]["reason"]
+
+
+def test_the_processor_is_among_the_devices(report):
+    [processor] = [device for device in json.loads(report.stdout)["devices"] if device["kind"] == "cpu"]
+    assert processor["memory_bytes"] > 0
+
+
+def test_unused_instructions_come_with_advice(report):
+    llama = json.loads(report.stdout)["llama_cpp"]
+    listed = llama["instructions_used"] + llama["instructions_unused"]
+    assert llama["instructions_used"]
+    assert ("AVX2" in listed) == ("avx2" in Path("/proc/cpuinfo").read_text().split())
+    assert llama["is_native"] == (not llama["instructions_unused"])
+    assert ("make build LLAMA_PREFIX=" in llama["advice"]) == (not llama["is_native"])
+
+
+def test_a_transport_that_is_switched_off_says_so():
+    transports = by_name(doctor("--json", transports="tcp"))
+    assert transports["tcp"]["available"]
+    assert not transports["shm"]["available"]
+    assert "BATON_TRANSPORTS" in transports["shm"]["reason"]
+
+
+def test_it_fails_when_no_transport_works():
+    done = doctor("--json", transports="pigeon")
+    assert done.returncode == 1
+    assert "pigeon" in by_name(done)["tcp"]["reason"]
+
+
+def test_the_text_says_what_the_json_does(report):
+    text = doctor().stdout
+    for transport in by_name(report).values():
+        assert transport["reason"] in text
+    assert json.loads(report.stdout)["llama_cpp"]["advice"] in text
