@@ -39,9 +39,9 @@ bool holds_pattern(std::span<const std::byte> block, std::uint64_t offset, std::
     return differences == 0;
 }
 
-std::vector<std::uint32_t> draw_slots(const Layout& layout, std::mt19937_64& random) {
+Slots draw_slots(const Layout& layout, std::mt19937_64& random) {
     std::vector<bool> taken(layout.slots);
-    std::vector<std::uint32_t> slots;
+    Slots slots;
     slots.reserve(layout.blocks);
     while (slots.size() < layout.blocks) {
         // The standard's distributions differ between libraries, and two hosts must agree.

@@ -51,13 +51,15 @@ struct Workload {
     [[nodiscard]] Result<Layout> layout(std::uint64_t block_bytes) const;
 };
 
+using Slots = std::vector<std::uint32_t>;
+
 /// One round's blocks: slot `from[i]` of the source goes to slot `to[i]` of the destination.
 struct Placement {
     /// Distinct random slots. The same seed gives the same slots on any machine.
     Placement(const Layout& layout, std::uint64_t seed);
 
-    std::vector<std::uint32_t> from;
-    std::vector<std::uint32_t> to;
+    Slots from;
+    Slots to;
 };
 
 /// Gives every 8 bytes of a source pool a value of their own, which depends on `salt`.

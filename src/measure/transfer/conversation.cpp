@@ -18,8 +18,11 @@ Result<> Conversation::reach_peer() {
     return reached;
 }
 
-void Conversation::complain(const Error& error) {
-    if (peer_ && send({error.message, {}})) std::ignore = reach_peer();
+Result<> Conversation::end(Result<> outcome) {
+    if (!peer_) return outcome;
+    if (!outcome) std::ignore = send({outcome.error().message, {}});
+    std::ignore = peer_->flush({.timeout = std::chrono::seconds(1)}).wait();
+    return outcome;
 }
 
 std::unexpected<Error> Conversation::out_of_step() {

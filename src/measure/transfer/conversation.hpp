@@ -28,8 +28,8 @@ public:
         return send({std::nullopt, codec::encode(value)});
     }
 
-    /// Makes the peer's next hear() fail, if it can still be reached.
-    void complain(const Error& error);
+    /// Gets what has been said to the peer, if it is still there. A failure makes its next hear() fail.
+    Result<> end(Result<> outcome);
 
     /// Waits for as long as the peer can be reached, and before connect() without end.
     template <class T>

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "base/error.hpp"
-#include "measure/transfer/timings.hpp"
+#include "measure/transfer/plan.hpp"
 
 /// The timed loops for small messages, which any library can be put through. Messages are numbered from 1, and go
 /// through a port (see ports.hpp), which has:
@@ -89,8 +89,6 @@ public:
         return peer_is_silent();
     }
 
-    [[nodiscard]] std::uint64_t sent() const { return sent_; }
-
 private:
     Result<> await_answer() {
         std::uint64_t answer = 0;
@@ -102,6 +100,14 @@ private:
     Port& port_;
     std::uint64_t sent_ = 0;
 };
+
+/// Runs a whole test against echo().
+Result<Timings> time_messages(auto& port, const Plan& plan) {
+    Caller caller(port);
+    BATON_LET(timings, plan.times_latency() ? caller.latency(plan.rounds) : caller.rate(plan.rounds));
+    BATON_TRY(caller.finish());
+    return std::move(timings);
+}
 
 /// The other side: checks what arrives, and answers each signal with the same number.
 Result<> echo(auto& port) {

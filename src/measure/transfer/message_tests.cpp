@@ -80,9 +80,7 @@ Result<> drive_messages(Conversation& conversation, const Plan& plan, const Repo
         BATON_TRY(conversation.say(Ready{}));
         const auto run = [&](auto& port) -> Result<> {
             BATON_TRY(conversation.hear<Ready>());
-            Caller caller(port);
-            BATON_LET(timings, plan.times_latency() ? caller.latency(plan.rounds) : caller.rate(plan.rounds));
-            BATON_TRY(caller.finish());
+            BATON_LET(timings, time_messages(port, plan));
             const Telemetry& link = conversation.link();
             report({std::string(link.transport), std::string(link.path), {}, size, 1, std::move(timings)});
             return {};

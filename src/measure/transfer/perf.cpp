@@ -69,7 +69,7 @@ Result<> drive(Agent agent, std::string_view metadata, const Plan& plan, const R
         return fail(welcome.error().code, "the listener did not start the test; can it reach this side's --host? ({})",
                     welcome.error().message);
     }
-    return plan.moves_blocks() ? drive_blocks(conversation, plan, report) : drive_messages(conversation, plan, report);
+    return conversation.end((plan.moves_blocks() ? drive_blocks : drive_messages)(conversation, plan, report));
 }
 
 }  // namespace
@@ -78,9 +78,7 @@ Result<> listen(const AgentOptions& options, const std::string& metadata_file) {
     BATON_LET(agent, Agent::create(options));
     BATON_TRY(write_metadata(metadata_file, agent.metadata()));
     Conversation conversation(std::move(agent));
-    Result<> followed = follow(conversation);
-    if (!followed) conversation.complain(followed.error());
-    return followed;
+    return conversation.end(follow(conversation));
 }
 
 Result<> run_against(const AgentOptions& options, const std::string& metadata_file, const Plan& plan,
