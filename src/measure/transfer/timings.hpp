@@ -7,7 +7,7 @@
 #include "base/clock.hpp"
 #include "baton/result.hpp"
 
-struct hdr_histogram;
+struct hdr_histogram;  // NOLINT(readability-identifier-naming): HdrHistogram names it.
 
 namespace baton::perf {
 
