@@ -8,15 +8,12 @@ dependencies:
   - ninja
   - ccache
   - llama.cpp=9222=cpu*
-  - libboost-headers=1.91
   - libboost-devel=1.91
-  - nlohmann_json=3.12
   - cli11=2
   - spdlog=1
   - xxhash=0.8
   - openssl=3
   - gtest=1
-  - rapidcheck
   - nanobind=2
   - scikit-build-core
   - hdrhistogram-c
@@ -33,6 +30,7 @@ dependencies:
   - pytest
   - ruff
   - mypy
+  - clang-22
   - clang-tools=22
   - clang-format=22
   - ucx=1.22
