@@ -22,10 +22,10 @@ Result<std::shared_ptr<Engine>> Engine::start(AgentOptions options) {
     }
     BATON_LET(transports, choose_transports(options.transports));
     BATON_LET(descriptors, Driver::open_descriptors());
+    if (options.name.empty()) options.name = random_id();
     const bool chosen = transports.size() < all_transports().size();
-    auto engine = std::make_shared<Engine>(
-        std::move(descriptors),
-        ConnectSettings{options.name.empty() ? random_id() : options.name, std::move(transports), options.encryption});
+    auto engine = std::make_shared<Engine>(std::move(descriptors),
+                                           ConnectSettings{options.name, std::move(transports), options.encryption});
     BATON_TRY(engine->listen(options, chosen));
     engine->driver_.start(engine);
     return engine;

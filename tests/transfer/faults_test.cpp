@@ -121,8 +121,7 @@ TEST_P(Faults, WriteToAPausedReceiverIsNotDone) {
 TEST_P(Faults, PostOf100000ShuffledSpansReturnsWithoutThePeer) {
     const Span remote = far_region(100'000 * 96);
     const Buffer local = near_buffer(100'000 * 64);
-    std::vector<Span> spans;
-    for (std::uint64_t i = 0; i < 100'000; ++i) spans.push_back({remote.region, i * 7919 % 100'000 * 96, 64});
+    const auto spans = Dice(8).shuffled_blocks(remote.region, 100'000, 64, 96);
     far->pause();
     Transfer read = peer->read({local.all()}, spans);
     EXPECT_FALSE(read.poll());

@@ -84,8 +84,7 @@ TEST(AtEveryPoint, DeregistrationLetsGoOfTheRegion) {
 
 TEST(Posting, CutsOnlyWhatCanBeSentSoon) {
     Rig rig(4 * kib);
-    std::vector<Span> spans;
-    for (std::uint64_t i = 0; i < 100'000; ++i) spans.push_back({1, i * 7919 % 100'000 * 96, 64});
+    const auto spans = Dice(8).shuffled_blocks(1, 100'000, 64, 96);
     const auto read = rig.post(Kind::read, {{1, 0, 100'000 * 64}}, spans);
     EXPECT_GT(read->telemetry.spans, 0);
     EXPECT_LT(read->telemetry.spans, 10'000);

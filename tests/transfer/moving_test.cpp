@@ -207,8 +207,8 @@ TEST_P(Moving, EveryTransferEndsOnceWhateverRacesToEndIt) {
 }
 
 TEST_P(Moving, SeveralThreadsShareOnePeer) {
-    const auto work = [this](std::uint64_t seed, Span remote) {
-        Dice dice(seed);
+    const auto work = [this](Span remote) {
+        Dice dice(remote.region);
         for (int round = 0; round < 40; ++round) {
             const Span part{remote.region, 0, dice.size(remote.length)};
             const Buffer out = near_buffer(part.length);
@@ -219,8 +219,8 @@ TEST_P(Moving, SeveralThreadsShareOnePeer) {
             EXPECT_EQ(difference(back.text(), out.text()), "");
         }
     };
-    std::vector<std::jthread> threads;
-    for (std::uint64_t seed = 0; seed < 4; ++seed) threads.emplace_back(work, seed, far_region(256 * kib));
+    std::vector<std::jthread> threads(4);
+    for (std::jthread& thread : threads) thread = std::jthread(work, far_region(256 * kib));
     threads.clear();
     EXPECT_EQ(far->receive(160).size(), 160);
 }

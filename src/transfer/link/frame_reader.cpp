@@ -34,7 +34,8 @@ Result<std::size_t> FrameReader::receive(Channel& channel) {
         buffer_.drop(count);
         return count;
     }
-    wire::Header header{};
+    wire::Header header;
+    header.body_bytes = 0;
     if (buffer_.size() >= sizeof header) std::memcpy(&header, buffer_.data(), sizeof header);
     if (header.body_bytes > wire::max_body_bytes) {
         return fail(Errc::protocol, "it sent a frame of {} bytes", header.body_bytes);

@@ -64,6 +64,7 @@ protected:
         if (frame.body.size() < sizeof body) [[unlikely]] {
             return malformed(frame.kind);
         }
+        // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): its size has just been checked.
         std::memcpy(&body, frame.body.data(), sizeof body);
         return handle(body, frame.body.substr(sizeof body));
     }

@@ -82,6 +82,14 @@ std::vector<Span> Dice::scattered(RegionId region, std::uint64_t bytes, std::uin
     return spans;
 }
 
+std::vector<Span> Dice::shuffled_blocks(RegionId region, std::size_t count, std::uint64_t length,
+                                        std::uint64_t stride) {
+    std::vector<Span> spans(count);
+    for (std::size_t i = 0; i < count; ++i) spans[i] = {region, i * stride, length};
+    std::ranges::shuffle(spans, engine_);
+    return spans;
+}
+
 std::string Dice::damaged(std::string bytes) {
     for (std::uint64_t changes = size(4); changes > 0 && !bytes.empty(); --changes) {
         const std::size_t at = below(bytes.size());

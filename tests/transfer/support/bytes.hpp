@@ -53,6 +53,8 @@ public:
     /// region.
     std::vector<Span> scattered(RegionId region, std::uint64_t bytes, std::uint64_t longest);
 
+    std::vector<Span> shuffled_blocks(RegionId region, std::size_t count, std::uint64_t length, std::uint64_t stride);
+
     /// The bytes with a few of them changed, cut or added.
     std::string damaged(std::string bytes);
 
