@@ -36,7 +36,8 @@ lint: configure
 	ruff format --check
 	ruff check
 	mypy
-	run-clang-tidy -quiet -hide-progress -j $(JOBS) -p build/release '^$(CURDIR)/(src|python|tests|benchmarks|examples)/'
+	run-clang-tidy -quiet -hide-progress -j $(JOBS) -p build/release -extra-arg=-isystem$(PREFIX)/include \
+		'^$(CURDIR)/(src|python|tests|benchmarks|examples)/'
 
 format: .conda/ready
 	@clang-format -i $(CXX_FILES)

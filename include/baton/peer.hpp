@@ -10,6 +10,7 @@
 
 #include "baton/region.hpp"
 #include "baton/transfer.hpp"
+#include "baton/window.hpp"
 
 namespace baton {
 
@@ -49,7 +50,13 @@ public:
 
     /// Queues a write of a few bytes, which are copied before it returns. Puts land in order, and an aligned 8-byte
     /// one lands at once, so it can be a flag for those before it. Errc::would_block if the queue is full.
-    Result<> put_short(RegionId region, std::uint64_t offset, std::span<const std::byte> bytes);
+    Result<> put_short(RegionId region, std::uint64_t offset, std::span<const std::byte> bytes) {
+        const transfer::Window& window = *window_->load(std::memory_order_acquire);
+        if (bytes.size() <= max_put_short_bytes && window.put(region, offset, bytes)) [[likely]] {
+            return {};
+        }
+        return queue_put(region, offset, bytes);
+    }
 
     /// Done when every earlier message and put has reached the peer. Fails if one since the last flush was refused or
     /// lost. With nothing queued, it is a way to wait for the connection.
@@ -58,9 +65,11 @@ public:
 private:
     friend class Agent;
     Peer(std::shared_ptr<transfer::Engine> engine, std::shared_ptr<transfer::Remote> remote);
+    Result<> queue_put(RegionId region, std::uint64_t offset, std::span<const std::byte> bytes);
 
     std::shared_ptr<transfer::Engine> engine_;
     std::shared_ptr<transfer::Remote> remote_;
+    const std::atomic<const transfer::Window*>* window_;
 };
 
 }  // namespace baton

@@ -107,11 +107,12 @@ Result<std::shared_ptr<Remote>> Engine::connect(Metadata metadata) {
 void Engine::disconnect(const std::shared_ptr<Remote>& remote) {
     const Driver::Guard guard(driver_);
     if (shut_down_) return;
-    remote->end_all({Errc::cancelled, "its peer's handle was destroyed"});
-    retire(remote);
+    retire(remote, {Errc::cancelled, "its peer's handle was destroyed"});
 }
 
-void Engine::retire(const std::shared_ptr<Remote>& remote) {
+void Engine::retire(const std::shared_ptr<Remote>& remote, const Error& reason) {
+    if (!retiring_.insert(remote.get()).second) return;
+    remote->end_all(reason);
     if (!remote->has_unflushed()) {
         drop(remote);
         return;
@@ -128,6 +129,7 @@ void Engine::retire(const std::shared_ptr<Remote>& remote) {
 void Engine::drop(const std::shared_ptr<Remote>& remote) {
     remote->close(is_shut_down().error());
     remotes_.erase(remote);
+    retiring_.erase(remote.get());
     has_remotes_ = !remotes_.empty();
     driver_.announce();
 }
@@ -176,10 +178,7 @@ void Engine::shutdown() {
         if (shut_down_.exchange(true)) return;
         acceptors_.clear();
         sessions_.clear();
-        for (const auto& remote : std::set(remotes_)) {
-            remote->end_all(is_shut_down().error());
-            retire(remote);
-        }
+        for (const auto& remote : std::set(remotes_)) retire(remote, is_shut_down().error());
         driver_.announce();
     }
     driver_.wait([this] { return !has_remotes_; }, Clock::now() + linger_at_shutdown);

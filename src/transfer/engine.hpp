@@ -38,7 +38,7 @@ public:
 private:
     Result<> listen(const AgentOptions& options, bool every_transport_is_needed);
     void admit(Visitor visitor, std::unique_ptr<Channel> channel);
-    void retire(const std::shared_ptr<Remote>& remote);
+    void retire(const std::shared_ptr<Remote>& remote, const Error& reason);
     void drop(const std::shared_ptr<Remote>& remote);
 
     Driver driver_;
@@ -53,6 +53,7 @@ private:
     std::uint64_t sessions_admitted_ = 0;
     Timer sweep_;
     std::set<std::shared_ptr<Remote>> remotes_;
+    std::set<const Remote*> retiring_;  ///< Those of them that wait for their last flush.
     std::atomic<bool> has_remotes_ = false;
     std::atomic<bool> shut_down_ = false;
 };

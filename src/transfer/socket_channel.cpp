@@ -1,5 +1,7 @@
 #include "transfer/socket_channel.hpp"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -15,12 +17,24 @@ msghdr message_of(IoList& list) {
     return {.msg_iov = list.pieces().data(), .msg_iovlen = std::min<std::size_t>(list.pieces().size(), IOV_MAX)};
 }
 
+constexpr ssize_t short_read_bytes = 1024;
+constexpr unsigned short_reads_between_hints = 64;
+
+/// Messages flow one way on a connection, so the kernel would acknowledge each with a packet of its own before it
+/// hands it over. It forgets this hint whenever the flow pauses.
+void delay_acks(int socket) {
+    const int quick = 0;
+    setsockopt(socket, IPPROTO_TCP, TCP_QUICKACK, &quick, sizeof quick);
+}
+
 }  // namespace
 
 bool SocketChannel::send(IoList& from) {
     if (from.empty()) return false;
     const msghdr message = message_of(from);
-    const ssize_t count = sendmsg(socket(), &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+    constexpr int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
+    const ssize_t count = message.msg_iovlen == 1 ? ::send(socket(), message.msg_iov->iov_base, from.bytes(), flags)
+                                                  : sendmsg(socket(), &message, flags);
     if (count > 0) {
         from.consume(static_cast<std::size_t>(count));
     } else if (errno != EAGAIN && !send_error_) {
@@ -33,8 +47,10 @@ bool SocketChannel::send(IoList& from) {
 
 Result<std::size_t> SocketChannel::receive(IoList& to, Stores /*stores*/) {
     msghdr message = message_of(to);
-    const ssize_t count = recvmsg(socket(), &message, MSG_DONTWAIT);
+    const ssize_t count = message.msg_iovlen == 1 ? recv(socket(), message.msg_iov->iov_base, to.bytes(), MSG_DONTWAIT)
+                                                  : recvmsg(socket(), &message, MSG_DONTWAIT);
     if (count > 0) {
+        if (count < short_read_bytes && short_reads_++ % short_reads_between_hints == 0) delay_acks(socket());
         to.consume(static_cast<std::size_t>(count));
         return count;
     }

@@ -8,21 +8,23 @@ namespace baton::perf {
 namespace {
 
 /// Repeats `call` for as long as the queue is full.
-bool send_when_free(Agent& agent, auto call) {
+[[gnu::noinline]] bool send_again(Agent& agent, auto call) {
     bool sent = false;
     spin_until([&] {
+        agent.progress();
         const Result<> result = call();
         sent = result.has_value();
-        if (sent || result.error().code != Errc::would_block) return true;
-        agent.progress();
-        return false;
+        return sent || result.error().code != Errc::would_block;
     });
     return sent;
 }
 
+bool send_when_free(Agent& agent, auto call) { return call().has_value() || send_again(agent, call); }
+
 struct PutWire {
     bool put(std::uint64_t offset, std::string_view bytes) {
-        return send_when_free(agent, [&] { return peer.put_short(mailbox, offset, std::as_bytes(std::span(bytes))); });
+        return send_when_free(agent,
+                              [=, this] { return peer.put_short(mailbox, offset, std::as_bytes(std::span(bytes))); });
     }
     void fence() {}
     void progress() {
@@ -37,7 +39,7 @@ struct PutWire {
 
 struct NotifyWire {
     bool send(std::string_view bytes) {
-        return send_when_free(agent, [&] { return peer.notify(bytes); });
+        return send_when_free(agent, [=, this] { return peer.notify(bytes); });
     }
     void listen(auto& port) {
         handler = [&port](const Notification& notification) { port(notification.message); };

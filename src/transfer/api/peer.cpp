@@ -16,26 +16,16 @@ std::shared_ptr<Operation> post(transfer::Engine& engine, transfer::Remote& remo
     return operation;
 }
 
-/// Kept out of line, so that a direct put pays for none of it.
-[[gnu::noinline]] Result<> queue_put(transfer::Engine& engine, transfer::Remote& remote, RegionId region,
-                                     std::uint64_t offset, std::span<const std::byte> bytes) {
-    if (bytes.size() > max_put_short_bytes) {
-        return fail(Errc::invalid_argument, "put_short takes at most {} bytes, not {}; use write", max_put_short_bytes,
-                    bytes.size());
-    }
-    const Driver::Guard guard(engine.driver());
-    return remote.put(region, offset, bytes);
-}
-
 }  // namespace
 
 Peer::Peer(std::shared_ptr<transfer::Engine> engine, std::shared_ptr<transfer::Remote> remote)
-    : engine_(std::move(engine)), remote_(std::move(remote)) {}
+    : engine_(std::move(engine)), remote_(std::move(remote)), window_(&remote_->windows().selected()) {}
 
 Peer& Peer::operator=(Peer&& other) noexcept {
     Peer taken(std::move(other));
     std::swap(engine_, taken.engine_);
     std::swap(remote_, taken.remote_);
+    std::swap(window_, taken.window_);
     return *this;
 }
 
@@ -80,9 +70,13 @@ Result<> Peer::notify(std::string_view message) {
     return remote_->notify(message);
 }
 
-Result<> Peer::put_short(RegionId region, std::uint64_t offset, std::span<const std::byte> bytes) {
-    if (bytes.size() <= max_put_short_bytes && remote_->windows().put(region, offset, bytes)) return {};
-    return queue_put(*engine_, *remote_, region, offset, bytes);
+Result<> Peer::queue_put(RegionId region, std::uint64_t offset, std::span<const std::byte> bytes) {
+    if (bytes.size() > max_put_short_bytes) {
+        return fail(Errc::invalid_argument, "put_short takes at most {} bytes, not {}; use write", max_put_short_bytes,
+                    bytes.size());
+    }
+    const Driver::Guard guard(engine_->driver());
+    return remote_->put(region, offset, bytes);
 }
 
 }  // namespace baton

@@ -79,7 +79,7 @@ Result<SpanList> BlockTable::select(std::vector<std::uint32_t> indices) const {
     Wide bytes = 0;
     for (const std::uint32_t index : indices) {
         if (index >= blocks) return fail(Errc::out_of_range, "block {} is not in a table of {} blocks", index, blocks);
-        const BlockRun& run = data_->runs.size() == 1 ? data_->runs[0] : data_->locate(index).first;
+        const BlockRun& run = data_->locate(index).first;
         bytes += run.pieces * run.length;
     }
     return SpanList(std::make_shared<const transfer::ListData>(

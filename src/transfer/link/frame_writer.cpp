@@ -13,7 +13,15 @@ std::array<char, wire::max_segment_bytes> zeros;
 
 }  // namespace
 
+void FrameWriter::open_messages(wire::Epoch epoch) {
+    const std::size_t start = queued_.size();
+    add(wire::Notify{epoch});
+    messages_at_ = start;
+    messages_epoch_ = epoch;
+}
+
 void FrameWriter::start_sending() {
+    messages_at_ = none;
     frozen_.swap(queued_);
     queued_.clear();
     sending_.reset(frozen_.data(), frozen_.size());
@@ -43,6 +51,7 @@ bool FrameWriter::send(Channel& channel) {
 }
 
 void FrameWriter::clear() {
+    messages_at_ = none;
     queued_.clear();
     sending_.clear();
 }

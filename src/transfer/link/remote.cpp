@@ -130,8 +130,7 @@ void Remote::end(Operation& operation, Result<> result) {
 
     // Sent only now, so that "notified" and "done" always agree, whenever a cancel comes.
     if (const auto& message = operation.options.notification; message && result) {
-        writer_.add(wire::Notify{operation.kind == Operation::Kind::write ? operation.epoch : wire::never_fenced},
-                    *message);
+        writer_.add_message(operation.kind == Operation::Kind::write ? operation.epoch : wire::never_fenced, *message);
         ++shorts_queued_;
     }
     if (channel_ && operation.telemetry.path.empty()) {

@@ -25,17 +25,15 @@ inline Result<> Remote::admit_short() {
 
 Result<> Remote::notify(std::string_view message) {
     BATON_TRY(admit_short());
-    writer_.add(wire::Notify{wire::never_fenced}, message);
+    writer_.add_message(wire::never_fenced, message);
     driver_.posted(*this);
     return {};
 }
 
 Result<> Remote::put(RegionId region, std::uint64_t offset, std::span<const std::byte> bytes) {
     // A direct store must not overtake a put that is still in the queue.
-    if (last_queued_put_ <= shorts_flushed_ && windows_.has(region)) {
-        windows_.select(region);
-        if (windows_.put(region, offset, bytes)) return {};
-    }
+    const bool may_store = last_queued_put_ <= shorts_flushed_ && windows_.has(region);
+    if (may_store && windows_.select(region).put(region, offset, bytes)) return {};
     BATON_TRY(admit_short());
     windows_.deselect();
     last_queued_put_ = shorts_queued_;

@@ -1,6 +1,6 @@
 #include "transfer/link/session.hpp"
 
-#include "transfer/memory/small_store.hpp"
+#include "baton/window.hpp"
 
 namespace baton::transfer {
 namespace {
@@ -39,12 +39,11 @@ Result<> Session::on_frame(const wire::Frame& frame) {
     using wire::Kind;
     switch (frame.kind) {
         case Kind::notify:
-            return open<wire::Notify>(frame, [&](const auto& notify, std::string_view message) {
-                if (notify.epoch >= visitor_.fenced_at) {
-                    inbox_.add(number_, visitor_.name, message);
-                    driver_.announce();
-                }
-                return Result<>();
+            return open<wire::Notify>(frame, [&](const auto& notify, std::string_view messages) -> Result<> {
+                if (notify.epoch < visitor_.fenced_at) return {};
+                if (!inbox_.add(number_, visitor_.name, messages)) return malformed(frame.kind);
+                driver_.announce();
+                return {};
             });
         case Kind::put:
             return open<wire::Put>(frame, [&](const auto& put, std::string_view bytes) {

@@ -1,6 +1,7 @@
 #include "transfer/link/shares.hpp"
 
 #include "base/error.hpp"
+#include "transfer/memory/paired_copy.hpp"
 
 namespace baton::transfer {
 
@@ -41,7 +42,7 @@ Result<> Shares::copy_out(std::span<const Extent> extents, IoList& to) {
         if (!extent.fits_in(bytes.size())) return outside_region(extent, bytes.size());
         from_.add(bytes.data() + extent.offset, extent.length);
     }
-    copy_pieces(to.pieces(), from_.pieces(), stores_for(to.bytes()));
+    copy_paired(to, from_);
     return {};
 }
 

@@ -72,7 +72,7 @@ struct Put {
     Epoch epoch;
 };
 
-/// Tail: the message.
+/// Tail: messages, each a 32-bit length and its bytes.
 struct Notify {
     static constexpr Kind kind = Kind::notify;
     Epoch epoch;

@@ -4,9 +4,9 @@
 #include <sys/eventfd.h>
 
 #include <array>
-#include <csignal>
 
 #include "base/error.hpp"
+#include "base/thread.hpp"
 
 namespace baton::transfer {
 namespace {
@@ -22,6 +22,8 @@ constexpr Duration batch_time = 10us;
 /// How often the thread checks that such a caller is still there; it starts at the first and grows to the second.
 constexpr Duration shortest_standby = 100us;
 constexpr Duration longest_standby = 1ms;
+/// Longer than a round trip on this host.
+constexpr Duration spin_before_yield = 20us;
 /// How long a waiting caller polls in vain before it sleeps.
 constexpr Duration spin_before_sleep = 200us;
 
@@ -37,19 +39,12 @@ Result<Driver::Descriptors> Driver::open_descriptors() {
 
 Driver::Driver(Descriptors descriptors)
     : loop_(std::move(descriptors.epoll)),
-      lock_is_wanted_([this] { return waiting_for_lock_.load(std::memory_order_relaxed) > 0; }),
+      lock_is_wanted_([this] { return lock_.is_wanted(); }),
       announce_(std::move(descriptors.announce)),
       wake_(std::move(descriptors.wake)) {}
 
 void Driver::start(std::shared_ptr<void> owner) {
-    // Signals are for the program's own threads.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    thread_ = std::thread([this, owner = std::move(owner)] { run(); });
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    pthread_setname_np(thread_.native_handle(), "baton-transfer");
+    thread_ = start_thread("baton-transfer", [this, owner = std::move(owner)] { run(); });
 }
 
 void Driver::stop() {
@@ -73,19 +68,13 @@ int Driver::descriptor() {
     return announce_.get();
 }
 
-void Driver::wait_for_lock() {
-    ++waiting_for_lock_;
-    mutex_.lock();
-    --waiting_for_lock_;
-}
-
 void Driver::release_and_tell() {
     const bool wake = asleep_ && has_work_for_thread();
     if (wake) asleep_ = false;
     const bool announced = std::exchange(announced_, false);
     const bool signal = announced && descriptor_used_;
     const auto deferred = std::exchange(deferred_, {});
-    mutex_.unlock();
+    lock_.unlock();
 
     if (wake) eventfd_write(wake_.get(), 1);
     if (signal) eventfd_write(announce_.get(), 1);
@@ -100,22 +89,38 @@ void Driver::release_and_tell() {
 bool Driver::pass(Time now) {
     const bool worked = loop_.pass(now, lock_is_wanted_);
     last_pass_end_ = worked ? Clock::now() : now;
+    if (worked) last_work_ = last_pass_end_;
     return worked;
 }
 
+/// A thread that looks for work in vain yields its core: the peer, or the second copy thread, may be waiting for it.
+bool Driver::is_spinning() const { return last_pass_end_ - last_work_ > spin_before_yield; }
+
 bool Driver::poll() {
     const Time now = Clock::now();
-    // The mutex is not fair, and a tight loop would keep it from a thread that wants to post or cancel.
+    // The lock is not fair, and a tight loop would keep it from a thread that wants to post or cancel.
     if (lock_is_wanted_()) std::this_thread::yield();
-    const Guard guard(*this);
-    const bool tight = now - last_poll_end_ < tight_gap;
-    if (tight) caller_drives_until_.store(Time::max(), std::memory_order_relaxed);
-    const Time earlier_pass_end = last_pass_end_;
-    const bool worked = pass(std::max(now, earlier_pass_end));
-    last_poll_end_ = last_pass_end_;
-    if (tight) caller_drives_until_.store(last_poll_end_ + tight_gap, std::memory_order_relaxed);
-    send_next_post_ = true;
+    bool worked = false;
+    bool yield = false;
+    {
+        const Guard guard(*this);
+        const bool tight = now - last_poll_end_.load(std::memory_order_relaxed) < tight_gap;
+        if (tight) caller_drives_until_.store(Time::max(), std::memory_order_relaxed);
+        worked = pass(std::max(now, last_pass_end_));
+        yield = tight && is_spinning();
+        if (!yield) end_poll(last_pass_end_, tight);
+        send_next_post_ = true;
+    }
+    if (yield) {
+        std::this_thread::yield();
+        end_poll(Clock::now(), true);
+    }
     return worked;
+}
+
+void Driver::end_poll(Time now, bool tight) {
+    last_poll_end_.store(now, std::memory_order_relaxed);
+    if (tight) caller_drives_until_.store(now + tight_gap, std::memory_order_relaxed);
 }
 
 void Driver::drive_burst() {
@@ -166,11 +171,13 @@ void Driver::run() {
         signalled |= stand_back();
         give_way();
         std::optional<Time> sleep_until;
+        bool yield = false;
         {
             const Guard guard(*this);
             asleep_ = false;
             if (std::exchange(signalled, false)) loop_.collect_signals();
             pass(Clock::now());
+            yield = is_spinning();
             if (!loop_.has_active()) {
                 asleep_ = send_next_post_ = true;
                 sleep_until = asleep_until_ = loop_.next_timer();
@@ -180,6 +187,8 @@ void Driver::run() {
         if (sleep_until && !stopping_) {
             sleep(*sleep_until, true);
             signalled = true;
+        } else if (yield) {
+            std::this_thread::yield();
         }
     }
 }

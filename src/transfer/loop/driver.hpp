@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "transfer/loop/loop.hpp"
+#include "transfer/loop/spin_lock.hpp"
 
 namespace baton::transfer {
 
@@ -26,9 +27,7 @@ public:
     /// Holds the lock. On release it wakes whoever should now run, and calls what was deferred.
     class Guard {
     public:
-        explicit Guard(Driver& driver) : driver_(driver) {
-            if (!driver.mutex_.try_lock()) driver.wait_for_lock();
-        }
+        explicit Guard(Driver& driver) : driver_(driver) { driver.lock_.lock(); }
         Guard(const Guard&) = delete;
         Guard& operator=(const Guard&) = delete;
         ~Guard() { driver_.release(); }
@@ -79,27 +78,27 @@ public:
     }
 
 private:
-    static constexpr unsigned posts_between_looks = 16;
+    static constexpr unsigned posts_between_looks = 64;
 
-    void wait_for_lock();
     void release() {
         if (announced_ || (asleep_ && has_work_for_thread())) [[unlikely]] {
             release_and_tell();
         } else {
-            mutex_.unlock();
+            lock_.unlock();
         }
     }
     void release_and_tell();
     [[nodiscard]] bool has_work_for_thread() const { return loop_.has_active() || loop_.next_timer() < asleep_until_; }
     bool pass(Time now);
+    [[nodiscard]] bool is_spinning() const;
+    void end_poll(Time now, bool tight);
     void drive_burst();
     void run();
     bool stand_back();
     void give_way() const;
     void sleep(Time until, bool watch_sockets) const;
 
-    std::mutex mutex_;
-    std::atomic<int> waiting_for_lock_ = 0;
+    SpinLock lock_;
     Loop loop_;
     std::function<bool()> lock_is_wanted_;
 
@@ -107,7 +106,8 @@ private:
     unsigned posts_ = 0;
     Time last_look_;
     Time last_pass_end_;
-    Time last_poll_end_;
+    Time last_work_;
+    std::atomic<Time> last_poll_end_;
     std::atomic<Time> caller_drives_until_;
 
     bool announced_ = false;

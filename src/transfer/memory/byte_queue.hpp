@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <memory>
 #include <string_view>
@@ -33,6 +34,19 @@ public:
     }
 
     void append(std::string_view bytes) { std::ranges::copy(bytes, extend(bytes.size())); }
+
+    /// Appends a 32-bit head and then some bytes.
+    void append_record(std::uint32_t head, std::string_view bytes) {
+        char* out = extend(sizeof head + bytes.size());
+        std::memcpy(out, &head, sizeof head);
+        // Two overlapping words cover an id or a short tag in less time than a call to memcpy takes.
+        if (constexpr std::size_t word = 8; bytes.size() >= word && bytes.size() <= 2 * word) {
+            std::memcpy(out + sizeof head, bytes.data(), word);
+            std::memcpy(out + sizeof head + bytes.size() - word, bytes.data() + bytes.size() - word, word);
+        } else {
+            std::ranges::copy(bytes, out + sizeof head);
+        }
+    }
 
     /// The dropped bytes stay readable until the next reserve().
     void drop(std::size_t count) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -69,14 +70,52 @@ void stream(const LineCopier& copier, char* to, const char* from, std::size_t by
     if (head + body < bytes) std::memcpy(to + head + body, from + head + body, bytes - head - body);
 }
 
-/// The processor cannot guess where the next scattered block is, so its first lines are asked for early.
-constexpr std::size_t pieces_ahead = 4;
-constexpr std::size_t bytes_ahead = 1024;
+/// A place in a list of pieces.
+class Cursor {
+public:
+    Cursor(std::span<const iovec> pieces, std::size_t skip) : next_(pieces.data()), end_(next_ + pieces.size()) {
+        while (skip > 0 && ready()) skip -= take(std::min(skip, left_)).size();
+    }
 
-void prefetch_source(const iovec& piece) {
-    const std::size_t bytes = std::min(piece.iov_len, bytes_ahead);
-    for (std::size_t at = 0; at < bytes; at += line) __builtin_prefetch(static_cast<const char*>(piece.iov_base) + at);
-}
+    /// Moves on to a piece that has bytes left, if there is one.
+    bool ready() {
+        for (; left_ == 0 && next_ != end_; ++next_) {
+            at_ = static_cast<char*>(next_->iov_base);
+            left_ = next_->iov_len;
+        }
+        return left_ > 0;
+    }
+
+    [[nodiscard]] std::size_t left() const { return left_; }
+    [[nodiscard]] const iovec* piece_ahead(std::ptrdiff_t count) const {
+        return end_ - next_ > count ? next_ + count : nullptr;
+    }
+
+    std::span<char> take(std::size_t bytes) {
+        left_ -= bytes;
+        return {std::exchange(at_, at_ + bytes), bytes};
+    }
+
+    void prefetch(std::size_t bytes) {
+        while (bytes > 0 && ready()) {
+            const std::span<char> part = take(std::min(bytes, left_));
+            for (std::size_t at = 0; at < part.size(); at += line) __builtin_prefetch(&part[at]);
+            if (left_ == 0) __builtin_prefetch(&part.back());
+            bytes -= part.size();
+        }
+    }
+
+private:
+    const iovec* next_;
+    const iovec* end_;
+    char* at_ = nullptr;
+    std::size_t left_ = 0;
+};
+
+/// The processor cannot guess where the next scattered block is, nor follow one across a page. So the source is asked
+/// for this far ahead, a stride at a time.
+constexpr std::size_t bytes_ahead = 6 << 10;
+constexpr std::size_t stride = 512;
 
 /// Only the partial lines at the two ends of a destination are read before they are written.
 void prefetch_edges(const iovec& piece) {
@@ -88,27 +127,28 @@ void prefetch_edges(const iovec& piece) {
 
 }  // namespace
 
-std::size_t copy_pieces(std::span<const iovec> to, std::span<const iovec> from, Stores stores) {
+std::size_t copy_pieces(std::span<const iovec> to, std::span<const iovec> from, Stores stores, Part part) {
     const LineCopier& copier = line_copier();
+    Cursor target(to, part.skip);
+    Cursor source(from, part.skip);
+    Cursor ahead = source;
+    ahead.prefetch(bytes_ahead);
     std::size_t total = 0;
-    std::size_t to_at = 0;
-    std::size_t from_at = 0;
-    while (!to.empty() && !from.empty()) {
-        if (from_at == 0 && from.size() > pieces_ahead) prefetch_source(from[pieces_ahead]);
-        if (to_at == 0 && to.size() > pieces_ahead) prefetch_edges(to[pieces_ahead]);
-        const std::size_t bytes = std::min(to[0].iov_len - to_at, from[0].iov_len - from_at);
-        char* target = static_cast<char*>(to[0].iov_base) + to_at;
-        const char* source = static_cast<const char*>(from[0].iov_base) + from_at;
+    while (total < part.limit && target.ready() && source.ready()) {
+        std::size_t bytes = std::min({target.left(), source.left(), part.limit - total});
+        char* out = target.take(0).data();
+        // A stride ends at the end of a line, so that only a piece's two ends are partial ones.
+        if (bytes > stride) bytes = stride - reinterpret_cast<std::uintptr_t>(out) % line;
+        ahead.prefetch(bytes);
+        const char* in = source.take(bytes).data();
+        target.take(bytes);
         if (stores == Stores::streaming) {
-            stream(copier, target, source, bytes);
+            stream(copier, out, in, bytes);
         } else {
-            std::memcpy(target, source, bytes);
+            std::memcpy(out, in, bytes);
         }
+        if (const iovec* later = target.left() == 0 ? target.piece_ahead(4) : nullptr) prefetch_edges(*later);
         total += bytes;
-        to_at += bytes;
-        from_at += bytes;
-        if (to_at == to[0].iov_len) to = to.subspan(1), to_at = 0;
-        if (from_at == from[0].iov_len) from = from.subspan(1), from_at = 0;
     }
     if (stores == Stores::streaming) finish_streaming();
     return total;

@@ -13,6 +13,7 @@ class IoList {
 public:
     [[nodiscard]] std::size_t bytes() const { return bytes_; }
     [[nodiscard]] bool empty() const { return bytes_ == 0; }
+    [[nodiscard]] std::span<const iovec> pieces() const { return std::span(pieces_).subspan(first_); }
     [[nodiscard]] std::span<iovec> pieces() { return std::span(pieces_).subspan(first_); }
 
     void clear() {

@@ -4,12 +4,6 @@
 
 namespace baton::transfer {
 
-std::pair<const BlockRun&, std::uint64_t> TableData::locate(std::uint32_t index) const {
-    if (common_count != 0) return {runs[index / common_count], index % common_count};
-    const auto run = static_cast<std::size_t>(std::ranges::upper_bound(ends, index) - ends.begin());
-    return {runs[run], index - (ends[run] - runs[run].count)};
-}
-
 inline bool SpanCursor::load_next() {
     if (!list_->table) {
         if (next_item_ == list_->spans.size()) return false;

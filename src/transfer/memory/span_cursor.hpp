@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -15,7 +16,12 @@ struct TableData {
     std::uint64_t common_count = 0;   ///< The runs' count, if they all have the same.
 
     /// The run that holds a block, and the block's number within it.
-    [[nodiscard]] std::pair<const BlockRun&, std::uint64_t> locate(std::uint32_t index) const;
+    [[nodiscard]] std::pair<const BlockRun&, std::uint64_t> locate(std::uint32_t index) const {
+        if (runs.size() == 1) return {runs[0], index};
+        if (common_count != 0) return {runs[index / common_count], index % common_count};
+        const auto run = static_cast<std::size_t>(std::ranges::upper_bound(ends, index) - ends.begin());
+        return {runs[run], index - (ends[run] - runs[run].count)};
+    }
 };
 
 /// Either plain spans, or blocks of a table.
