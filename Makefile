@@ -45,7 +45,7 @@ format: .conda/ready
 	ruff format
 
 configure: .conda/ready
-	cmake --preset release --log-level=warning
+	cmake --preset release --log-level=warning -U "llama_*" -U "ggml_DIR" -U "GGML_*"
 
 .conda/ready: environment.yml
 	@test -n "$(CONDA)" || { echo "error: no micromamba, mamba or conda; get one at https://mamba.readthedocs.io" >&2; exit 1; }

@@ -37,7 +37,7 @@ def llama_server(batch: str) -> Iterator[str]:
     flags = f"--host 127.0.0.1 --port {port} -t {threads} -fa on -ctk q8_0 -ctv q8_0 -np 8 -c 8192 --cache-ram 0"
     if batch != "default":
         flags += f" -b {batch} -ub {batch}"
-    command = [LLAMA_SERVER, "-m", model_file(), *flags.split()]
+    command = [str(LLAMA_SERVER), "-m", model_file(), *flags.split()]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             url = f"http://127.0.0.1:{port}"

@@ -16,7 +16,7 @@ Result<std::optional<std::filesystem::path>> find_model_file(const std::string& 
                                   .output = output.writer()};
     if (!model.empty()) options.command.insert(options.command.end(), {"--", model});
     BATON_LET(fetcher, ChildProcess::start(options));
-    const std::string path = output.read_line();
+    std::string path = output.read_line();
     if (fetcher.wait() != 0) return std::nullopt;
     return path;
 }

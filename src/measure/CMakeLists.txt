@@ -1,5 +1,2 @@
-foreach(part transfer serving)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
-endforeach()
+add_subdirectory(transfer)
+add_subdirectory(serving)

@@ -89,7 +89,7 @@ bool Scheduler::admit() {
 }
 
 void Scheduler::seat(Job& job, std::uint32_t cells) {
-    Job::Seat& seat = job.seat.emplace();
+    Job::Seat& seat = job.seat.emplace(Job::Seat{});
     seat.sequence = free_sequences_.back();
     free_sequences_.pop_back();
     seat.reserved = cells;

@@ -1,5 +1,4 @@
 import json
-import os
 import pty
 import re
 import resource
@@ -12,10 +11,11 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
+
 from measure.mock_server import MockServer
+from support.servers import PROGRAM
 from support.tiny_models import VOCABULARY_SIZE, write_tiny_model
 
-PROGRAM = Path(os.environ.get("BATON_PROGRAM", Path(__file__).parents[2] / ".conda/bin/baton")).resolve()
 SMALL = "--no-test-input --random-input-len 12 --random-output-len 3"
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-PROGRAM = os.environ.get("BATON_PROGRAM", str(Path(__file__).parents[2] / ".conda/bin/baton"))
+from support.servers import PROGRAM
 
 
 def doctor(*arguments, transports=""):

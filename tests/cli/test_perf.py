@@ -1,14 +1,13 @@
 import contextlib
 import json
-import os
 import stat
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
-PROGRAM = os.environ.get("BATON_PROGRAM", str(Path(__file__).parents[2] / ".conda/bin/baton"))
+from support.servers import PROGRAM
+
 QUICK = ["--rounds", "2", "--warm-up", "1", "--round-ms", "2"]
 SMALL_POOL = ["--pool", "4MiB", "--max-bytes", "1MiB"]
 

@@ -26,7 +26,7 @@ public:
             case 1: return add(wire::Write{small(), small(), count, 0}, targets + extents(bytes));
             case 2: return add(wire::Read{count}, targets);
             case 3: return add(wire::Put{dice_.awkward(region_bytes), small(), small()}, pattern(dice_.size(16), 1));
-            case 4: return add(wire::Notify{small()}, std::string_view("\7\0\0\0message", 11));
+            case 4: return add(wire::Notify{small()}, std::string("\7\0\0\0message", 11));
             case 5: return add(wire::Flush{small()});
             default: return forge_sharing();
         }

@@ -58,6 +58,14 @@ TEST_P(Messages, LastOnesOutliveTheirHandle) {
     EXPECT_EQ(far->receive(1).size(), 1);
 }
 
+TEST_P(Messages, LastOnesOutliveTheirHandleAndThenItsAgent) {
+    EXPECT_EQ(outcome(peer->flush()), "done");
+    for (int i = 0; i < 10; ++i) must(peer->notify("one of a burst"));
+    peer.reset();
+    near->shutdown();
+    EXPECT_EQ(far->receive(10).size(), 10);
+}
+
 TEST_P(Messages, SenderIsHeldBackUntilTheyAreReceived) {
     const std::string message = pattern(64 * kib, 2);
     std::size_t sent = 0;

@@ -1,7 +1,5 @@
 #include "measure/serving/load/driver.hpp"
 
-#include <sys/resource.h>
-
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <cstdio>
@@ -13,19 +11,6 @@
 
 namespace baton::measure {
 namespace {
-
-Duration duration_of(double in_seconds) {
-    constexpr double thirty_years = 1e9;
-    return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(std::min(in_seconds, thirty_years)));
-}
-
-/// Each stream takes a descriptor, and the usual soft limit is 1,024.
-void allow_all_descriptors() {
-    rlimit limit{};
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 class Driver {
 public:
@@ -61,7 +46,7 @@ private:
     void admit_next(Time room_since) {
         admitting_ = !waiting_.empty() && (pacing_.max_concurrency == 0 || users_.size() < pacing_.max_concurrency);
         if (!admitting_) return;
-        arrival_.expires_at(std::max(room_since, began_ + duration_of(waiting_.front().arrival_s)));
+        arrival_.expires_at(std::max(room_since, began_ + from_seconds(waiting_.front().arrival_s)));
         arrival_.async_wait([this, room_since](boost::system::error_code /*never cancelled*/) {
             const std::span<const Turn> turns = waiting_.front().turns;
             users_.emplace_front(turns, unclaimed_.first(turns.size()), boost::asio::steady_timer(io_));
@@ -91,7 +76,7 @@ private:
                     if (!user->reader->take_body(piece, seconds(Clock::now() - sent))) end_turn(user, {});
                 },
             .on_end = [this, user](const Result<>& outcome) { end_turn(user, outcome); }};
-        user->call = http::stream(io_, target_.url, request, duration_of(target_.timeout_s), std::move(receiver));
+        user->call = http::stream(io_, target_.url, request, from_seconds(target_.timeout_s), std::move(receiver));
     }
 
     void end_turn(UserRef user, const Result<>& outcome) {
@@ -102,7 +87,7 @@ private:
         const std::span<Sample> rest = user->samples.subspan(user->answers.size());
         count_ended(sample.ok() ? 1 : 1 + rest.size(), sample.ok());
         if (sample.ok() && !rest.empty()) {
-            user->thinking.expires_after(duration_of(pacing_.think_time_s));
+            user->thinking.expires_after(from_seconds(pacing_.think_time_s));
             user->thinking.async_wait([this, user](boost::system::error_code) { send(user, user->thinking.expiry()); });
             return;
         }
@@ -147,7 +132,6 @@ private:
 }  // namespace
 
 Run drive(const Target& target, std::span<const Session> sessions, const Pacing& pacing) {
-    allow_all_descriptors();
     return Driver(target, sessions, pacing).run();
 }
 
@@ -155,7 +139,7 @@ Result<std::string> ask_model(const Target& target) {
     boost::asio::io_context io;
     Result<std::string> name;
     const http::Call call =
-        http::fetch(io, target.url, models_request(target), duration_of(std::min(target.timeout_s, 30.0)),
+        http::fetch(io, target.url, models_request(target), from_seconds(std::min(target.timeout_s, 30.0)),
                     [&](const Result<http::Response>& got) { name = got.and_then(first_model); });
     io.run();
     return name;
