@@ -112,8 +112,8 @@ private:
     std::size_t left_ = 0;
 };
 
-/// The processor cannot guess where the next scattered block is, nor follow one across a page. So the source is asked
-/// for this far ahead, a stride at a time.
+/// The processor cannot guess where the next scattered block is, so such a source is asked for this far ahead,
+/// a stride at a time.
 constexpr std::size_t bytes_ahead = 6 << 10;
 constexpr std::size_t stride = 512;
 
@@ -131,14 +131,15 @@ std::size_t copy_pieces(std::span<const iovec> to, std::span<const iovec> from, 
     const LineCopier& copier = line_copier();
     Cursor target(to, part.skip);
     Cursor source(from, part.skip);
-    Cursor ahead = source;
+    const bool scattered = from.size() > 1;
+    Cursor ahead = scattered ? source : Cursor({}, 0);
     ahead.prefetch(bytes_ahead);
     std::size_t total = 0;
     while (total < part.limit && target.ready() && source.ready()) {
         std::size_t bytes = std::min({target.left(), source.left(), part.limit - total});
         char* out = target.take(0).data();
         // A stride ends at the end of a line, so that only a piece's two ends are partial ones.
-        if (bytes > stride) bytes = stride - reinterpret_cast<std::uintptr_t>(out) % line;
+        if (scattered && bytes > stride) bytes = stride - reinterpret_cast<std::uintptr_t>(out) % line;
         ahead.prefetch(bytes);
         const char* in = source.take(bytes).data();
         target.take(bytes);
