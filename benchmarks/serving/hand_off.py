@@ -64,7 +64,10 @@ def main() -> None:
         servers: dict[str, tuple[str, list[str]]] = {
             "Slow link": (start_across_hosts(launch, model), inside(NEAR)),
             "Undivided": (launch.start("worker", model, "--port=0", *FLAGS).wait_until_listening().url, []),
-            "One host": (launch.start("serve", model, "--port=0", *FLAGS).wait_until_listening().url, []),
+            "One host": (
+                launch.start("serve", model, "--port=0", "--local-prefill=never", *FLAGS).wait_until_listening().url,
+                [],
+            ),
         }
         seconds, _ = first_token(*servers["Undivided"])
         _, report = first_token(*servers["One host"])

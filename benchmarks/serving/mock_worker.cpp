@@ -25,7 +25,7 @@ public:
           interval_(interval),
           alarm_(loop) {
         const scheduling::Capacity capacity{
-            .context_tokens = 8192, .kv_tokens = 1 << 24, .parallel = 4096, .chunk_tokens = 64};
+            .context_tokens = 8192, .kv_tokens = 1 << 24, .parallel = 4096, .chunk_tokens = 64, .piece_tokens = 256};
         link_.send(cluster::Description{.id = "mock", .model_name = "mock", .capacity = capacity});
         tick();
     }

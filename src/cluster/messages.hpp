@@ -9,6 +9,7 @@
 
 #include "generation/event.hpp"
 #include "generation/fingerprint.hpp"
+#include "scheduling/fetch.hpp"
 #include "scheduling/load.hpp"
 
 /// What routers and workers say to each other. On each link one end is a worker that serves, and the other its
@@ -51,7 +52,7 @@ struct ModelMetadata {
 
 struct LinkSpeed {
     std::string prefill_id;
-    double bytes_per_second = 0;
+    double bytes_per_second = 0;  ///< 0 after a failure.
 };
 
 /// An event of a Generate, or the Error that ends a Prefill.
@@ -90,13 +91,11 @@ struct Generate {
     std::optional<PrefillAddress> prefill;
 };
 
-/// Asks for the KV of `tokens` from position `from` on. It lasts until Cancel.
+/// Asks for some KV. It lasts until Cancel.
 struct Prefill {
     std::uint64_t id = 0;
     generation::Fingerprint fingerprint;
-    std::string cache_scope;
-    std::vector<generation::Token> tokens;
-    std::uint32_t from = 0;
+    scheduling::Fetch wanted;
 };
 
 struct Release {
@@ -108,7 +107,10 @@ struct Cancel {
     std::uint64_t id = 0;
 };
 
+/// Some KV from this prefill worker was followed by logits that are not finite, which it cannot see for itself.
+struct Wipe {};
+
 using Message = std::variant<Description, scheduling::Load, ModelMetadata, LinkSpeed, Reply, Offer, Verdict,
-                             AskModelMetadata, Generate, Prefill, Release, Cancel>;
+                             AskModelMetadata, Generate, Prefill, Release, Cancel, Wipe>;
 
 }  // namespace baton::cluster

@@ -41,6 +41,9 @@ struct CacheShape {
     bool can_cut = true;
 
     [[nodiscard]] std::size_t bytes_for(std::uint32_t tokens) const { return fixed_bytes + tokens * token_bytes; }
+    [[nodiscard]] std::size_t bytes_in_pieces(std::uint32_t tokens, std::uint32_t piece_tokens) const {
+        return bytes_for(tokens) + tokens / piece_tokens * fixed_bytes;
+    }
 };
 
 /// Chooses the tokens of one answer.

@@ -15,7 +15,7 @@ void add(Batch& batch, Job& job, std::uint32_t count, const Work& work) {
 
 }  // namespace
 
-Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_cut) {
+Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_cut, Time now) {
     Batch batch;
     for (Job& job : jobs) {
         if (job.can_compute() && job.seat->streaming) add(batch, job, 1, work_of_token(job));
@@ -28,7 +28,7 @@ Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_cut) {
         const Range unread{job.seat->present, job.prompt_end()};
         if (unread.size() == 0) {
             if (!job.answers()) continue;
-            if (!batch.jobs.empty() && !pace.allows(batch.work + work_of_token(job))) break;
+            if (!batch.jobs.empty() && !pace.allows(batch.work + work_of_token(job), now - job.due)) break;
             add(batch, job, 1, work_of_token(job));
             continue;
         }
@@ -37,7 +37,7 @@ Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_cut) {
         Range chunk = pace.next_chunk(unread);
         if (prompt_tokens + chunk.size() > pace.chunk_tokens) break;
         const std::uint32_t whole = chunk.size();
-        if (batch.work.outputs > 0) chunk = pace.trim(chunk, batch.work);
+        if (batch.work.outputs > 0) chunk = pace.trim(chunk, batch.work, now - job.due);
         if (chunk.size() > 0) add(batch, job, chunk.size(), Work::reading(chunk));
         if (chunk.size() < whole) break;
         prompt_tokens += whole;

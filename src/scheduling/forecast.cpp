@@ -8,6 +8,7 @@ namespace baton::scheduling {
 namespace {
 
 constexpr double effort_fades_in_seconds = 600;
+constexpr double share_fades_in_seconds = 30;
 
 }  // namespace
 
@@ -19,6 +20,7 @@ Forecast::Forecast(const Capacity& capacity, const Speed& speed)
 void Forecast::advance(Time now) {
     double elapsed = seconds(now - std::exchange(advanced_, now));
     recent_effort_ *= std::exp(-elapsed / effort_fades_in_seconds);
+    answering_share_ *= std::exp(-elapsed / share_fades_in_seconds);
     while (!to_read_.empty()) {
         double& left = to_read_.begin()->second;
         if (left > elapsed) {
@@ -35,7 +37,7 @@ Range Forecast::unread(const std::string& scope, std::span<const Token> tokens) 
 }
 
 void Forecast::remember(const std::string& scope, std::span<const Token> tokens) {
-    cache_.insert(scope, tokens, capacity_.shape.bytes_for(unread(scope, tokens).size()));
+    cache_.insert(scope, tokens, capacity_.shape.bytes_in_pieces(unread(scope, tokens).size(), capacity_.piece_tokens));
 }
 
 Work Forecast::streams(double count) const {
@@ -75,9 +77,10 @@ double Forecast::predict_answer(std::uint32_t prompt_tokens, std::uint32_t token
     return tokens * (after * overbooked * overbooked + answers_ * std::max(after - before, 0.0));
 }
 
-void Forecast::add_reading(RequestId id, Range range, Time now) {
+void Forecast::add_reading(RequestId id, Range range, double sending, Time now) {
     const Time due = due_[id] = pace_.due(now, range);
-    recent_effort_ += to_read_[{due, id}] = effort(range);
+    to_read_[{due, id}] = std::max(effort(range), sending);
+    recent_effort_ += effort(range);
 }
 
 void Forecast::remove_reading(RequestId id) {
@@ -87,7 +90,9 @@ void Forecast::remove_reading(RequestId id) {
 void Forecast::add_answer(std::uint32_t prompt_tokens, std::uint32_t tokens) {
     ++answers_;
     answer_positions_ += prompt_tokens;
-    recent_effort_ += tokens * pace_.speed.of(Work::decoding(1, prompt_tokens));
+    const double seconds = tokens * pace_.speed.of(Work::decoding(1, prompt_tokens));
+    recent_effort_ += seconds;
+    answering_share_ += seconds / share_fades_in_seconds;
 }
 
 void Forecast::remove_answer(std::uint32_t prompt_tokens, bool streaming) {

@@ -43,7 +43,8 @@ public:
     /// The time to write `tokens` after a prompt, with the delay to other streams added.
     [[nodiscard]] double predict_answer(std::uint32_t prompt_tokens, std::uint32_t tokens) const;
 
-    void add_reading(RequestId id, Range range, Time now);
+    /// It holds up the queue for as long as it takes to compute or to send, whichever is longer.
+    void add_reading(RequestId id, Range range, double sending, Time now);
     void remove_reading(RequestId id);
     void add_answer(std::uint32_t prompt_tokens, std::uint32_t tokens);
     void start_stream() { ++streams_; }
@@ -53,6 +54,9 @@ public:
 
     /// The work that it has been given lately, fading with time.
     [[nodiscard]] double recent_effort() const { return recent_effort_; }
+
+    /// The share of the last half minute or so that it has been given answers for.
+    [[nodiscard]] double answering_share() const { return answering_share_; }
 
 private:
     [[nodiscard]] Work streams(double count) const;
@@ -67,6 +71,7 @@ private:
     std::uint32_t streams_ = 0;
     std::uint64_t answer_positions_ = 0;
     double recent_effort_ = 0;
+    double answering_share_ = 0;
 };
 
 }  // namespace baton::scheduling

@@ -19,7 +19,7 @@ struct Job {
     JobId id = 0;
     std::string scope;          ///< Of the prefix cache.
     std::vector<Token> tokens;  ///< The prompt, and the answer so far.
-    Time due;
+    Time due = Time::max();
 
     // If it answers.
     std::unique_ptr<generation::Sampler> sampler;

@@ -4,7 +4,7 @@
 
 namespace baton::scheduling {
 
-Leases::Leases(std::span<std::byte> memory, Duration lifetime) : lifetime_(lifetime) {
+Leases::Leases(std::span<std::byte> memory, std::size_t slot_count, Duration lifetime) : lifetime_(lifetime) {
     const std::size_t slot_bytes = memory.size() / slot_count;
     for (std::size_t i = 0; i < slot_count && slot_bytes > 0; ++i) {
         free_.push_back(memory.subspan(i * slot_bytes, slot_bytes));
@@ -12,7 +12,8 @@ Leases::Leases(std::span<std::byte> memory, Duration lifetime) : lifetime_(lifet
 }
 
 bool Leases::has_slot_for(JobId job) const {
-    return !free_.empty() && static_cast<std::size_t>(std::ranges::count(held_, job, &Lease::job)) < slot_count / 2;
+    return !free_.empty() &&
+           static_cast<std::size_t>(std::ranges::count(held_, job, &Lease::job)) < (free_.size() + held_.size()) / 2;
 }
 
 std::span<std::byte> Leases::grant(JobId job, Range range, Time now) {

@@ -18,10 +18,8 @@ using JobId = std::uint64_t;
 /// A lease keeps a chunk's bytes in place until it is released or expires. Scheduler thread only.
 class Leases {
 public:
-    static constexpr std::size_t slot_count = 8;
-
     /// `memory` is divided into the slots, and may be empty on a worker that offers nothing.
-    Leases(std::span<std::byte> memory, Duration lifetime);
+    Leases(std::span<std::byte> memory, std::size_t slot_count, Duration lifetime);
 
     /// Whether grant() would succeed. No job gets more than half the slots, so a stalled one does not stop the rest.
     [[nodiscard]] bool has_slot_for(JobId job) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "generation/runner.hpp"
@@ -18,6 +19,10 @@ struct Capacity {
     std::uint64_t prefix_cache_bytes = 0;
     double lease_seconds = 0;
     generation::CacheShape shape;
+
+    /// Pieces that may wait on a prefill worker to be collected: at least four chunks' worth.
+    [[nodiscard]] std::size_t offer_slots() const { return std::max(8U, 4 * (chunk_tokens / piece_tokens + 1)); }
+    [[nodiscard]] std::size_t offer_bytes() const { return offer_slots() * shape.bytes_for(piece_tokens); }
 };
 
 /// What a worker holds now.

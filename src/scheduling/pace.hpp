@@ -17,11 +17,11 @@ struct Pace {
     /// is short, because it alone cannot travel while another is computed.
     [[nodiscard]] Range next_chunk(Range unread) const;
 
-    /// Whether a step keeps within the gap budget.
-    [[nodiscard]] bool allows(const Work& work) const;
+    /// Whether a step keeps within the gap budget, which widens for a request that is long `overdue`.
+    [[nodiscard]] bool allows(const Work& work, Duration overdue = {}) const;
 
     /// As much of the front of `chunk` as a step that also does `beside` allows; maybe none.
-    [[nodiscard]] Range trim(Range chunk, const Work& beside) const;
+    [[nodiscard]] Range trim(Range chunk, const Work& beside, Duration overdue = {}) const;
 
     /// Work is done in the order of this time. It grows with the prompt, so short prompts overtake long ones, and it
     /// is fixed on arrival, so they cannot do so for ever.

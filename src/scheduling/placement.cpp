@@ -18,6 +18,11 @@ constexpr double fairness_weight = 0.02;
 
 /// A link that was slow is not used, and so not measured. After this long it gets another chance.
 constexpr Duration link_memory = 5min;
+constexpr Duration failure_memory = 1min;
+constexpr double failed_link_seconds = 1e6;
+
+/// Even an idle decode worker leaves a prompt to a prefill worker that is nearly as quick, to stay free for streams.
+constexpr double least_owed = 0.15;
 
 /// For asking, and for the last chunk's round trip.
 constexpr double hand_off_seconds = 0.002;
@@ -52,11 +57,16 @@ void Placement::set_link(WorkerId decode, WorkerId prefill, double bytes_per_sec
     if (worker != nullptr && prefillers_.contains(prefill)) worker->links[prefill] = {bytes_per_second, now};
 }
 
-double Placement::link_seconds(const Worker& decode, WorkerId prefill, Range range, Time now) {
-    const auto link = decode.links.find(prefill);
-    if (link == decode.links.end() || now - link->second.measured > link_memory) return 0;
-    return static_cast<double>(decode.forecast.capacity().shape.bytes_for(range.size())) /
-           link->second.bytes_per_second;
+std::optional<double> Placement::link_seconds(const Worker& decode, WorkerId prefill, Range range, Time now) {
+    const auto found = decode.links.find(prefill);
+    if (found == decode.links.end()) return std::nullopt;
+    const Link& link = found->second;
+    const bool failed = link.bytes_per_second <= 0;
+    if (now - link.measured > (failed ? failure_memory : link_memory)) return std::nullopt;
+    if (failed) return failed_link_seconds;
+    const Capacity& capacity = decode.forecast.capacity();
+    return static_cast<double>(capacity.shape.bytes_in_pieces(range.size(), capacity.chunk_tokens)) /
+           link.bytes_per_second;
 }
 
 template <class Cost>
@@ -106,18 +116,23 @@ std::optional<Route> Placement::place(RequestId id, const generation::Request& r
     if (may_hand_off && decode->unread.size() > 0) {
         prefill = choose(prefillers_, request, now, [&](const Choice& choice) {
             const auto reading = choice.worker->second.forecast.predict_reading(choice.unread, now);
-            const double sending = link_seconds(decoder, choice.worker->first, decode->unread, now);
-            return hand_off_seconds + reading.wait + std::max(reading.own, sending) + reading.imposed;
+            const auto sending = link_seconds(decoder, choice.worker->first, decode->unread, now);
+            // An untried pair gets the benefit of the doubt, or one slow step could keep it untried for ever.
+            const double own = sending ? std::max(reading.own, *sending)
+                                       : std::min(reading.own, decoder.forecast.effort(choice.unread));
+            return hand_off_seconds + reading.wait + own + reading.imposed;
         });
     }
     if (prefill && local_prefill_ == LocalPrefill::automatic) {
         // The decode worker's time is also owed to the streams that will begin while it reads.
-        const double local = local_cost(*decode) + decoder.forecast.effort(decode->unread);
+        const double owed = std::min(1.0, least_owed + 2 * decoder.forecast.answering_share());
+        const double local = local_cost(*decode) + owed * decoder.forecast.effort(decode->unread);
         if (local < prefill->cost) prefill.reset();
     }
 
     const Choice& reader = prefill ? *prefill : *decode;
-    reader.worker->second.forecast.add_reading(id, reader.unread, now);
+    const double sending = prefill ? link_seconds(decoder, prefill->worker->first, decode->unread, now).value_or(0) : 0;
+    reader.worker->second.forecast.add_reading(id, reader.unread, sending < failed_link_seconds ? sending : 0, now);
     decoder.forecast.add_answer(prompt_tokens, answer_tokens);
     for (Worker* worker : {&decoder, &reader.worker->second}) {
         worker->forecast.remember(request.cache_scope, all_but_last(request.prompt));

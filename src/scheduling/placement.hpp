@@ -39,7 +39,7 @@ public:
     void add_worker(WorkerId id, bool decodes, const Capacity& capacity, const Speed& speed);
     void remove_worker(WorkerId id);
     void set_speed(WorkerId id, const Speed& speed);
-    /// How fast `decode` has lately pulled from `prefill`.
+    /// How fast `decode` has lately pulled from `prefill`; 0 if it could not.
     void set_link(WorkerId decode, WorkerId prefill, double bytes_per_second, Time now);
 
     /// Nothing if no worker can decode it. Otherwise the request counts against its workers until ended().
@@ -72,7 +72,9 @@ private:
 
     template <class Cost>
     std::optional<Choice> choose(Workers& workers, const generation::Request& request, Time now, Cost cost);
-    [[nodiscard]] static double link_seconds(const Worker& decode, WorkerId prefill, Range range, Time now);
+    /// Nothing if the two have not worked together lately.
+    [[nodiscard]] static std::optional<double> link_seconds(const Worker& decode, WorkerId prefill, Range range,
+                                                            Time now);
     void finish_reading(RequestId id, const Route& route);
     Worker* find(WorkerId id);
 

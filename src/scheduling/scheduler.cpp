@@ -24,7 +24,7 @@ Scheduler::Scheduler(const Capacity& capacity, generation::Runner& runner, Outpu
       clock_(std::move(clock)),
       pace_{capacity.chunk_tokens, capacity.gap_budget_seconds, {}},
       cache_(capacity.prefix_cache_bytes, capacity.shape.can_cut),
-      leases_(offers, from_seconds(capacity.lease_seconds)),
+      leases_(offers, capacity.offer_slots(), from_seconds(capacity.lease_seconds)),
       free_sequences_(capacity.parallel) {
     std::iota(free_sequences_.rbegin(), free_sequences_.rend(), 0);
 }
@@ -46,7 +46,8 @@ void Scheduler::answer(JobId id, generation::Request request, bool may_fetch) {
     enqueue(std::move(job), unread);
 }
 
-void Scheduler::prefill(JobId id, std::string scope, std::vector<Token> tokens, std::uint32_t from) {
+void Scheduler::prefill(JobId id, Fetch wanted) {
+    auto& [scope, tokens, from, due_in_seconds] = wanted;
     if (from >= tokens.size() || tokens.size() > capacity_.context_tokens) {
         outputs_.on_event(id, fail(Errc::invalid_argument, "positions {} to {} do not fit its context of {} tokens",
                                    from, tokens.size(), capacity_.context_tokens)
@@ -55,6 +56,7 @@ void Scheduler::prefill(JobId id, std::string scope, std::vector<Token> tokens, 
     }
     Job job{.id = id, .scope = std::move(scope), .tokens = std::move(tokens), .offered = from};
     job.final_length = job.prompt_end();
+    job.due = clock_() + from_seconds(due_in_seconds);
     const Range unread{cache_.match(job.scope, job.tokens), job.prompt_end()};
     enqueue(std::move(job), unread);
 }
@@ -64,7 +66,7 @@ void Scheduler::enqueue(Job job, Range unread) {
         outputs_.on_event(job.id, fail(Errc::would_block, "the worker has {} requests waiting", max_waiting).error());
         return;
     }
-    job.due = pace_.due(clock_(), unread);
+    job.due = std::min(job.due, pace_.due(clock_(), unread));
     wait(std::move(job));
 }
 
@@ -76,16 +78,31 @@ void Scheduler::wait(Job job) {
 bool Scheduler::admit() {
     bool admitted = false;
     // Strictly in order: a job that does not fit is not passed, or a large one could wait for ever.
-    while (!waiting_.empty() && !free_sequences_.empty()) {
+    while (!waiting_.empty()) {
         Job& next = waiting_.begin()->second;
         const auto cells = std::min<std::uint32_t>(next.tokens.size() + headroom_tokens, next.final_length);
-        if (reserved_ + cells > capacity_.kv_tokens) break;
+        if (!make_room_for(next, cells)) break;
         const auto place = std::ranges::upper_bound(admitted_, next.due, {}, &Job::due);
         seat(*admitted_.insert(place, std::move(next)), cells);
         waiting_.erase(waiting_.begin());
         admitted = true;
     }
     return admitted;
+}
+
+/// Long prompts that are still being read give way to one that is due sooner, if that is enough.
+bool Scheduler::make_room_for(const Job& job, std::uint32_t cells) {
+    std::vector<Jobs::iterator> victims;
+    std::uint32_t reserved = reserved_;
+    for (auto other = admitted_.end();
+         reserved + cells > capacity_.kv_tokens || free_sequences_.size() + victims.size() == 0;) {
+        if (other == admitted_.begin() || (--other)->due <= job.due) return false;
+        if (other->started || other->seat->leaving) continue;
+        victims.push_back(other);
+        reserved -= other->seat->reserved;
+    }
+    for (const auto victim : victims) preempt(victim);
+    return true;
 }
 
 void Scheduler::seat(Job& job, std::uint32_t cells) {
@@ -105,17 +122,20 @@ void Scheduler::seat(Job& job, std::uint32_t cells) {
     if (job.may_fetch && seat.cached < job.prompt_end()) {
         seat.fetch = ++fetches_;
         const auto tokens = job.first(job.prompt_end());
-        outputs_.start_fetch(job.id, seat.fetch, {tokens.begin(), tokens.end()}, seat.cached);
+        outputs_.start_fetch(job.id, seat.fetch,
+                             {job.scope, {tokens.begin(), tokens.end()}, seat.cached, seconds(job.due - clock_())});
     }
 }
 
 void Scheduler::make_room_for_streams() {
     for (auto job = admitted_.begin(); job != admitted_.end(); ++job) {
         if (job->seat->leaving || job->seat->reserved >= job->tokens.size()) continue;
-        // The job due first is never the one to go, and fits alone, so something always finishes.
+        // A stream gives way only to one that is due sooner, and one fits alone, so something always finishes.
         while (reserved_ == capacity_.kv_tokens) {
-            auto victim = std::ranges::find_if(admitted_, [](const Job& other) { return other.seat->leaving; });
-            if (victim == admitted_.end()) --victim;
+            // The last of those that lose least: jobs that are over, then those that have not begun to stream.
+            const auto loss = [](const Job& other) { return other.seat->leaving ? 0 : other.started ? 2 : 1; };
+            const auto victim =
+                std::prev(std::ranges::min_element(admitted_.rbegin(), admitted_.rend(), {}, loss).base());
             const bool is_this_job = victim == job;
             preempt(victim);
             if (is_this_job) return;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "scheduling/batch.hpp"
+#include "scheduling/fetch.hpp"
 #include "scheduling/load.hpp"
 
 namespace baton::scheduling {
@@ -20,10 +21,12 @@ public:
     /// An event of an answer, or the Error that ends a prefill.
     virtual void on_event(JobId job, generation::Event event) = 0;
 
-    /// Get the KV of `tokens` from position `from` on, and pass it to deliver() under this `fetch`.
-    virtual void start_fetch(JobId job, std::uint64_t fetch, std::vector<Token> tokens, std::uint32_t from) = 0;
+    /// Get what is `wanted`, and pass it to deliver() under this `fetch`.
+    virtual void start_fetch(JobId job, std::uint64_t fetch, Fetch wanted) = 0;
     /// No more is wanted from it.
     virtual void stop_fetch(JobId job) = 0;
+    /// What was fetched may be why the logits are not finite, so the worker that it came from should wipe().
+    virtual void distrust_source(JobId job) = 0;
 
     /// A chunk is ready in the leases' memory, and stays there until release().
     virtual void offer(JobId job, Range range, std::span<const std::byte> bytes) = 0;
@@ -38,7 +41,7 @@ class Scheduler {
 public:
     static constexpr std::size_t max_waiting = 2048;
 
-    /// `offers` is memory for chunks in flight: Leases::slot_count pieces, or none on a worker that only answers.
+    /// `offers` is memory for chunks in flight: Capacity::offer_bytes(), or none on a worker that only answers.
     Scheduler(const Capacity& capacity, generation::Runner& runner, Outputs& outputs, std::span<std::byte> offers,
               std::function<Time()> clock);
 
@@ -48,8 +51,8 @@ public:
     /// Queues a request. With `may_fetch`, the part of its prompt that is not cached is fetched, not computed.
     void answer(JobId id, generation::Request request, bool may_fetch);
 
-    /// Queues the reading of `tokens` for another worker, which wants the positions from `from` on.
-    void prefill(JobId id, std::string scope, std::vector<Token> tokens, std::uint32_t from);
+    /// Queues the reading of a prompt for another worker.
+    void prefill(JobId id, Fetch wanted);
 
     /// Ends a job silently and frees its leases. Unknown ids are ignored, as in the next three.
     void cancel(JobId id);
@@ -57,6 +60,9 @@ public:
     void deliver(JobId id, std::uint64_t fetch, Piece piece);
     /// The job keeps what has been delivered, and computes the rest.
     void fail_fetch(JobId id, std::uint64_t fetch, std::string reason);
+
+    /// Throws away all KV, cached or in use, because some of it is not finite. Jobs compute theirs again.
+    void wipe();
 
     /// Does a few bounded copies and one step of the model. False if there was nothing to do, which stays so until
     /// another call or wake_time().
@@ -72,6 +78,7 @@ private:
     void enqueue(Job job, Range unread);
     void wait(Job job);
     bool admit();
+    bool make_room_for(const Job& job, std::uint32_t cells);
     void seat(Job& job, std::uint32_t cells);
     void make_room_for_streams();
     void preempt(Jobs::iterator job);
@@ -88,9 +95,8 @@ private:
 
     // Steps of the model.
     bool compute();
-    Result<> run(std::span<const generation::Slice> slices, const Work& work);
+    void observe(const Work& work, Time start);
     bool sample(Job& job, std::size_t slice);
-    void recover_from_poison();
 
     Capacity capacity_;
     generation::Runner& runner_;

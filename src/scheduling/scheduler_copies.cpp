@@ -11,15 +11,20 @@ using namespace std::chrono_literals;
 
 /// No further piece is begun between two steps after this long, since streams wait meanwhile.
 constexpr Duration copy_budget = 2ms;
+/// With no streams, only cancels and new arrivals wait.
+constexpr Duration idle_copy_budget = 100ms;
 
 }  // namespace
 
 bool Scheduler::copy() {
     const Time start = clock_();
+    const bool has_streams =
+        std::ranges::any_of(admitted_, [](const Job& job) { return job.seat->streaming && !job.seat->leaving; });
+    const Duration budget = has_streams ? copy_budget : idle_copy_budget;
     bool copied = false;
     const auto repeat = [&](bool (Scheduler::*copy_one)(Job&)) {
         for (Job& job : admitted_) {
-            while ((!copied || clock_() - start < copy_budget) && (this->*copy_one)(job)) copied = true;
+            while ((!copied || clock_() - start < budget) && (this->*copy_one)(job)) copied = true;
         }
     };
     repeat(&Scheduler::offer_piece);

@@ -1,5 +1,7 @@
 // A scheduler's steps of the model, and the tokens that come of them.
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "scheduling/scheduler.hpp"
 
@@ -9,7 +11,9 @@ Result<> Scheduler::warm_up() {
     const std::vector<Token> tokens(Speed::large_step_tokens);
     const auto try_step = [&](std::uint32_t count, const Work& work) {
         const generation::Slice slice{0, 0, std::span(tokens).first(count), work.outputs > 0};
-        auto ran = run({&slice, 1}, work);
+        const Time start = clock_();
+        auto ran = runner_.run({&slice, 1});
+        observe(work, start);
         runner_.drop(0);
         return ran;
     };
@@ -23,19 +27,17 @@ Result<> Scheduler::warm_up() {
     return {};
 }
 
-Result<> Scheduler::run(std::span<const generation::Slice> slices, const Work& work) {
-    const Time start = clock_();
-    BATON_TRY(runner_.run(slices));
+void Scheduler::observe(const Work& work, Time start) {
     meter_.observe(work, seconds(clock_() - start));
     pace_.speed = meter_.speed();
-    return {};
 }
 
 bool Scheduler::compute() {
-    const Batch batch = plan_batch(admitted_, pace_, capacity_.shape.can_cut);
+    const Batch batch = plan_batch(admitted_, pace_, capacity_.shape.can_cut, clock_());
     if (batch.jobs.empty()) return false;
     outputs_.before_compute();
-    if (const auto ran = run(batch.slices, batch.work); !ran) {
+    const Time start = clock_();
+    if (const auto ran = runner_.run(batch.slices); !ran) {
         for (Job* job : batch.jobs) end(*job, ran.error());
         return true;
     }
@@ -44,7 +46,11 @@ bool Scheduler::compute() {
         batch.jobs[i]->seat->present += static_cast<std::uint32_t>(batch.slices[i].tokens.size());
         if (batch.slices[i].wants_logits && !sample(*batch.jobs[i], i)) poisoned = true;
     }
-    if (poisoned) recover_from_poison();
+    observe(batch.work, start);
+    if (!std::ranges::is_sorted(admitted_, {}, &Job::due)) {
+        admitted_.sort([](const Job& a, const Job& b) { return a.due < b.due; });
+    }
+    if (poisoned) wipe();
     return true;
 }
 
@@ -52,14 +58,17 @@ bool Scheduler::sample(Job& job, std::size_t slice) {
     auto token = job.sampler->next(runner_.logits(slice));
     if (!token) {
         // Its neighbours' cells may be to blame, or a prefill worker's, so it gets one more try with none of theirs.
-        job.may_fetch = false;
+        if (std::exchange(job.may_fetch, false) && job.report.transferred_tokens > 0) outputs_.distrust_source(job.id);
         job.report.fallback = "the logits were not finite, so the KV cache was computed again";
         if (std::exchange(job.was_poisoned, true)) {
             end(job, Error{Errc::internal, "the model's logits are not finite; its file may be damaged"});
         }
         return false;
     }
+    job.was_poisoned = false;
     if (!std::exchange(job.started, true)) {
+        // From now on it is ahead of all that come later, should it have to stand aside.
+        job.due = std::min(job.due, clock_());
         job.report.cached_tokens = job.seat->cached;
         job.report.remote_prefill = job.report.transferred_tokens > 0;
         outputs_.on_event(job.id, job.report);
@@ -71,7 +80,7 @@ bool Scheduler::sample(Job& job, std::size_t slice) {
     return true;
 }
 
-void Scheduler::recover_from_poison() {
+void Scheduler::wipe() {
     while (!admitted_.empty()) {
         admitted_.front().seat->saved.reset();
         preempt(admitted_.begin());

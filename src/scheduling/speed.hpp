@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -14,14 +15,19 @@ struct Work {
     double tokens = 0;
     double attended = 0;  ///< For each token, the positions before it.
     double outputs = 0;   ///< Tokens whose logits are wanted.
+    double deepest = 0;   ///< The longest context of any token.
 
     static Work reading(Range range) {
-        return {static_cast<double>(range.size()), range.size() * (range.begin / 2.0 + range.end / 2.0), 0};
+        return {static_cast<double>(range.size()), range.size() * (range.begin / 2.0 + range.end / 2.0), 0,
+                static_cast<double>(range.end)};
     }
-    static Work decoding(double streams, double positions) { return {streams, positions, streams}; }
+    static Work decoding(double streams, double positions) {
+        return {streams, positions, streams, streams > 0 ? positions / streams : 0};
+    }
 
     Work operator+(const Work& other) const {
-        return {tokens + other.tokens, attended + other.attended, outputs + other.outputs};
+        return {tokens + other.tokens, attended + other.attended, outputs + other.outputs,
+                std::max(deepest, other.deepest)};
     }
 };
 

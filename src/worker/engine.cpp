@@ -71,11 +71,13 @@ void Engine::publish(bool idle) {
 
 void Engine::on_event(JobId job, generation::Event event) { news_.emplace_back(Told{job, std::move(event)}); }
 
-void Engine::start_fetch(JobId job, std::uint64_t fetch, std::vector<Token> tokens, std::uint32_t from) {
-    news_.emplace_back(StartFetch{job, fetch, std::move(tokens), from});
+void Engine::start_fetch(JobId job, std::uint64_t fetch, scheduling::Fetch wanted) {
+    news_.emplace_back(StartFetch{job, fetch, std::move(wanted)});
 }
 
 void Engine::stop_fetch(JobId job) { news_.emplace_back(StopFetch{job}); }
+
+void Engine::distrust_source(JobId job) { news_.emplace_back(Distrust{job}); }
 
 void Engine::offer(JobId job, Range range, std::span<const std::byte> bytes) {
     news_.emplace_back(Offered{job, range, bytes, checksum(range, bytes)});

@@ -31,10 +31,12 @@ public:
     struct StartFetch {
         JobId job;
         std::uint64_t fetch;
-        std::vector<Token> tokens;
-        std::uint32_t from;
+        scheduling::Fetch wanted;
     };
     struct StopFetch {
+        JobId job;
+    };
+    struct Distrust {
         JobId job;
     };
     struct Offered {
@@ -43,7 +45,7 @@ public:
         std::span<const std::byte> bytes;
         std::uint64_t checksum;
     };
-    using News = std::variant<Told, StartFetch, StopFetch, Offered, scheduling::Load>;
+    using News = std::variant<Told, StartFetch, StopFetch, Distrust, Offered, scheduling::Load>;
     using Command = std::move_only_function<void(scheduling::Scheduler&)>;
 
     Engine(cluster::EventLoop& loop, const scheduling::Capacity& capacity, generation::Runner& runner,
@@ -57,8 +59,9 @@ public:
 
 private:
     void on_event(JobId job, generation::Event event) override;
-    void start_fetch(JobId job, std::uint64_t fetch, std::vector<Token> tokens, std::uint32_t from) override;
+    void start_fetch(JobId job, std::uint64_t fetch, scheduling::Fetch wanted) override;
     void stop_fetch(JobId job) override;
+    void distrust_source(JobId job) override;
     void offer(JobId job, Range range, std::span<const std::byte> bytes) override;
     void before_compute() override;
 

@@ -7,7 +7,6 @@
 #include "base/environment.hpp"
 #include "base/machine.hpp"
 #include "model/fingerprint.hpp"
-#include "scheduling/leases.hpp"
 
 namespace baton::worker {
 namespace {

@@ -17,13 +17,12 @@ PrefillClient::PrefillClient(const Context& context, cluster::PrefillAddress add
                                           std::bind_front(&PrefillClient::break_off, this)});
 }
 
-void PrefillClient::start(Engine::StartFetch request, std::string cache_scope) {
-    const Range wanted{request.from, static_cast<std::uint32_t>(request.tokens.size())};
+void PrefillClient::start(Engine::StartFetch request) {
+    const Range wanted{request.wanted.from, static_cast<std::uint32_t>(request.wanted.tokens.size())};
     HandOff& hand_off =
         hand_offs_.try_emplace(request.fetch, request.job, wanted, cluster::Alarm(context_.loop)).first->second;
     watch(request.fetch, hand_off);
-    link_->send(cluster::Prefill{request.fetch, context_.self.fingerprint, std::move(cache_scope),
-                                 std::move(request.tokens), request.from});
+    link_->send(cluster::Prefill{request.fetch, context_.self.fingerprint, std::move(request.wanted)});
 }
 
 void PrefillClient::stop(JobId job) {
@@ -31,6 +30,10 @@ void PrefillClient::stop(JobId job) {
     if (found == hand_offs_.end()) return;
     if (link_) link_->send(cluster::Cancel{found->first});
     hand_offs_.erase(found);
+}
+
+void PrefillClient::distrust() {
+    if (link_) link_->send(cluster::Wipe{});
 }
 
 void PrefillClient::watch(std::uint64_t id, HandOff& hand_off) {
@@ -131,6 +134,7 @@ void PrefillClient::give_up(std::uint64_t id, const Error& error) {
     if (found == hand_offs_.end()) return;
     const JobId job = found->second.job;
     std::string reason = std::format("prefill worker {}: {}", address_.url, error.message);
+    if (error.code == Errc::unavailable || error.code == Errc::timed_out) context_.on_speed({address_.id, 0});
     stop(job);
     context_.engine.post([job, id, reason = std::move(reason)](scheduling::Scheduler& scheduler) mutable {
         scheduler.fail_fetch(job, id, std::move(reason));

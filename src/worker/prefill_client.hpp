@@ -27,9 +27,11 @@ public:
 
     PrefillClient(const Context& context, cluster::PrefillAddress address, const http::Url& url);
 
-    void start(Engine::StartFetch request, std::string cache_scope);
+    void start(Engine::StartFetch request);
     /// Ends the job's hand-off if it has one, and frees all that the prefill worker holds for it.
     void stop(JobId job);
+    /// Has the prefill worker throw away its KV.
+    void distrust();
 
     /// Once this is true it can only be replaced.
     [[nodiscard]] bool broken() const { return !link_; }

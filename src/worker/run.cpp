@@ -14,6 +14,8 @@
 namespace baton::worker {
 namespace {
 
+constexpr unsigned seconds_to_end = 20;
+
 /// Where other workers should dial this one. Of several interfaces, that is the one that leads to the router.
 Result<http::Url> own_url(const Settings& settings, std::uint16_t port, const std::optional<http::Url>& router) {
     if (!settings.advertise.empty()) {
@@ -94,7 +96,10 @@ Result<> run(const Settings& settings) {
     spdlog::info("worker {} has {} loaded, with {} tokens of KV cache at {} bytes each", self.id, self.model_name,
                  self.capacity.kv_tokens, self.capacity.shape.token_bytes);
     cluster::announce(settings.front, *server);
-    return loop.run();
+    auto outcome = loop.run();
+    // Ending waits for the model's current step, which a hung device would never finish.
+    alarm(seconds_to_end);
+    return outcome;
 }
 
 }  // namespace baton::worker

@@ -73,6 +73,7 @@ void Services::on_message(Client& client, cluster::Message message) {
                        client.answers.erase(cancel.id);
                        client.prefills.erase(cancel.id);
                    },
+                   [&](cluster::Wipe&) { worker_.wipe(); },
                    [&](cluster::AskModelMetadata&) { client.link->send(cluster::ModelMetadata{model_metadata_}); },
                    [&](cluster::Verdict& verdict) {
                        if (client.router) on_verdict(*client.router, verdict);

@@ -11,8 +11,7 @@ using scheduling::Scheduler;
 Result<std::unique_ptr<Worker>> Worker::start(const Parts& parts, cluster::Description self) {
     std::optional<Region> offers;
     if (self.role == cluster::Role::prefill) {
-        const std::size_t slot_bytes = self.capacity.shape.bytes_for(self.capacity.piece_tokens);
-        BATON_LET(region, parts.agent.allocate(scheduling::Leases::slot_count * slot_bytes, Access::read));
+        BATON_LET(region, parts.agent.allocate(self.capacity.offer_bytes(), Access::read));
         offers = std::move(region);
         self.transfer_metadata = parts.agent.metadata();
     }
@@ -44,7 +43,7 @@ generation::Ticket Worker::generate(generation::Request request, std::optional<c
     }();
     const JobId job = ++last_job_;
     const bool may_fetch = prefill.has_value();
-    Open entry{request.id, request.cache_scope, std::move(prefill)};
+    Open entry{request.id, std::move(prefill)};
     return open(job, std::move(entry), std::move(sink), valid,
                 [job, may_fetch, request = std::move(request)](Scheduler& scheduler) mutable {
                     scheduler.answer(job, std::move(request), may_fetch);
@@ -55,18 +54,22 @@ Worker::Prefilling Worker::prefill(cluster::Prefill request, std::function<void(
                                    generation::Sink on_error) {
     const auto valid = [&]() -> Result<> {
         if (!offers_) return fail(Errc::invalid_argument, "it is not a prefill worker");
-        for (const Token token : request.tokens) BATON_TRY(check_token(token));
+        for (const Token token : request.wanted.tokens) BATON_TRY(check_token(token));
         return generation::compare(self_.fingerprint, "it", request.fingerprint, "this worker");
     }();
     const JobId job = ++last_job_;
-    auto ticket =
-        open(job, {.on_offer = std::move(on_offer)}, std::move(on_error), valid,
-             [job, request = std::move(request)](Scheduler& scheduler) mutable {
-                 scheduler.prefill(job, std::move(request.cache_scope), std::move(request.tokens), request.from);
-             });
+    auto ticket = open(job, {.on_offer = std::move(on_offer)}, std::move(on_error), valid,
+                       [job, request = std::move(request)](Scheduler& scheduler) mutable {
+                           scheduler.prefill(job, std::move(request.wanted));
+                       });
     return {std::move(ticket), [this, job](Range range) {
                 engine_.post([job, range](Scheduler& scheduler) { scheduler.release(job, range); });
             }};
+}
+
+void Worker::wipe() {
+    spdlog::warn("a decode worker found KV from here that may not be finite; computing it all again");
+    engine_.post([](Scheduler& scheduler) { scheduler.wipe(); });
 }
 
 Result<> Worker::check_token(Token token) const {
@@ -108,6 +111,9 @@ void Worker::on_news(Engine::News news) {
                    [&](Engine::StartFetch& fetch) { start_fetch(std::move(fetch)); },
                    [&](Engine::StopFetch& stop) {
                        if (PrefillClient* client = client_of(stop.job)) client->stop(stop.job);
+                   },
+                   [&](Engine::Distrust& distrust) {
+                       if (PrefillClient* client = client_of(distrust.job)) client->distrust();
                    },
                    [&](Engine::Offered& offered) {
                        const auto entry = open_.find(offered.job);
@@ -152,7 +158,7 @@ void Worker::start_fetch(Engine::StartFetch fetch) {
     std::erase_if(clients_, [](const auto& client) { return client.second.broken(); });
     PrefillClient& client = clients_.try_emplace(address.url, client_context_, address, *url).first->second;
     client.stop(fetch.job);
-    client.start(std::move(fetch), entry->second.cache_scope);
+    client.start(std::move(fetch));
 }
 
 }  // namespace baton::worker

@@ -42,11 +42,13 @@ public:
     Prefilling prefill(cluster::Prefill request, std::function<void(cluster::Offer)> on_offer,
                        generation::Sink on_error);
 
+    /// See Scheduler::wipe.
+    void wipe();
+
 private:
     /// What the I/O thread keeps of a job.
     struct Open {
         std::string request_id;
-        std::string cache_scope;
         std::optional<cluster::PrefillAddress> prefill;
         std::function<void(cluster::Offer)> on_offer;
     };

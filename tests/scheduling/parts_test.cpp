@@ -67,9 +67,9 @@ TEST(PrefixCache, UsesOnlyWholePiecesOfStateThatCannotBeCut) {
 
 TEST(Leases, AJobGetsHalfTheSlotsAndProgressRenewsThem) {
     std::array<std::byte, 80> memory{};
-    Leases leases(memory, 10s);
+    Leases leases(memory, 8, 10s);
     const Time start;
-    for (std::uint32_t i = 0; i < Leases::slot_count / 2; ++i) EXPECT_EQ(leases.grant(1, {i, i + 1}, start).size(), 10);
+    for (std::uint32_t i = 0; i < 4; ++i) EXPECT_EQ(leases.grant(1, {i, i + 1}, start).size(), 10);
     EXPECT_FALSE(leases.has_slot_for(1));
     EXPECT_TRUE(leases.has_slot_for(2));
 

@@ -142,6 +142,34 @@ TEST(Simulation, ShortPromptsOvertakeButCannotStarveALongOne) {
     EXPECT_GT(run.outcomes.back().first_token_seconds, 50);
 }
 
+TEST(Simulation, AShortPromptOvertakesLongOnesThatFillTheCache) {
+    Traffic traffic(9);
+    const auto run =
+        run_soundly({.local_prefill = LocalPrefill::never},
+                    {{0, traffic.tokens(8050), 100}, {0, traffic.tokens(8050), 100}, {1, traffic.tokens(40), 40}});
+    EXPECT_LT(run.outcomes[2].first_token_seconds, 2);
+}
+
+TEST(Simulation, LongStreamsDoNotKeepOthersOut) {
+    Traffic traffic(10);
+    // Each of these alone takes more than the gap budget for a token, for minutes.
+    const std::vector<Token> document = traffic.tokens(7000);
+    const auto run = run_soundly({}, {{0, document, 1100}, {170, traffic.tokens(40), 5}, {175, document, 1100}});
+    ASSERT_LT(run.outcomes[0].first_token_seconds, 170);
+    ASSERT_GT(run.outcomes[0].finish_seconds, 240);
+    EXPECT_LT(run.outcomes[1].first_token_seconds, 2);
+    EXPECT_LT(run.outcomes[2].first_token_seconds, 30);
+}
+
+TEST(Simulation, APoisonedPrefillWorkerRecovers) {
+    Traffic traffic(11);
+    const auto run =
+        run_soundly({}, {{.prompt = traffic.tokens(100), .poisons_prefill = true}, {10, traffic.tokens(100)}});
+    EXPECT_NE(run.outcomes[0].report.fallback, "");
+    EXPECT_EQ(run.outcomes[1].report.fallback, "");
+    EXPECT_TRUE(run.outcomes[1].report.remote_prefill);
+}
+
 TEST(Simulation, LocalPrefillKeepsWithinTheGapBudget) {
     const auto arrivals = Traffic(4).mixed(200, 0.4);
     const auto longest_gap = [&](double budget) {
@@ -155,7 +183,7 @@ TEST(Simulation, LocalPrefillKeepsWithinTheGapBudget) {
 }
 
 TEST(Simulation, AutomaticPrefillIsNeverMuchWorseThanAFixedChoice) {
-    for (const double link : {1e6, 1000.0, 200.0, 50.0, 10.0}) {
+    for (const double link : {1e6, 1000.0, 200.0, 120.0, 50.0, 10.0}) {
         for (const double rate : {0.05, 0.3, 0.6}) {
             SCOPED_TRACE(std::format("{} tokens/s on the link, {} requests/s", link, rate));
             const auto arrivals = Traffic(5).mixed(150, rate);

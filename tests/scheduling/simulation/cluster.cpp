@@ -49,9 +49,7 @@ private:
             : cluster(of),
               id(number),
               decodes(is_decoder),
-              offers(decodes ? 0
-                             : scheduling::Leases::slot_count *
-                                   FakeRunner::shape.bytes_for(of.setup_.capacity.piece_tokens)),
+              offers(decodes ? 0 : of.setup_.capacity.offer_bytes()),
               runner(of.setup_.capacity, of.setup_.speed, clock, of.random_()),
               scheduler(of.setup_.capacity, runner, *this, offers, [this] { return clock; }) {}
 
@@ -59,11 +57,14 @@ private:
         void on_event(JobId job, generation::Event event) override {
             send([=, this] { decodes ? cluster.on_event(job, event) : cluster.give_up(job); });
         }
-        void start_fetch(JobId job, std::uint64_t fetch, std::vector<Token> tokens, std::uint32_t from) override {
-            send([=, this] { cluster.start_hand_off(job, fetch, tokens, from); });
+        void start_fetch(JobId job, std::uint64_t fetch, scheduling::Fetch wanted) override {
+            send([=, this] { cluster.start_hand_off(job, fetch, wanted); });
         }
         void stop_fetch(JobId job) override {
             send([=, this] { cluster.stop_hand_off(job); });
+        }
+        void distrust_source(JobId job) override {
+            send([=, this] { cluster.post(*cluster.requests_[job].route.prefill, &Scheduler::wipe); });
         }
         void offer(JobId job, Range range, std::span<const std::byte> bytes) override {
             send([=, this] { cluster.pull(job, range, bytes); });
@@ -137,6 +138,8 @@ private:
 
         if (happens(setup_.faults.client_leaves)) at(sometime_soon(), [this, id] { leave(id); });
         if (happens(setup_.faults.cache_poisoned)) nodes_[route.decode].runner.poison();
+        if (route.prefill && (happens(setup_.faults.cache_poisoned) || arrival.poisons_prefill))
+            nodes_[*route.prefill].runner.poison();
         if (route.prefill && happens(setup_.faults.prefill_worker_dies)) {
             at(sometime_soon(), [this, route] { kill(nodes_[*route.prefill]); });
         }
@@ -184,7 +187,7 @@ private:
         placement_.ended(id);
     }
 
-    void start_hand_off(std::size_t id, std::uint64_t fetch, const std::vector<Token>& tokens, std::uint32_t from) {
+    void start_hand_off(std::size_t id, std::uint64_t fetch, const scheduling::Fetch& wanted) {
         stop_hand_off(id);
         if (requests_[id].outcome.left) return;
         const JobId job = requests_[id].hand_off = ++last_hand_off_;
@@ -192,7 +195,7 @@ private:
         watch(job);
         const std::size_t prefill = *requests_[id].route.prefill;
         if (nodes_[prefill].dead) give_up(job);
-        post(prefill, [=, this](Scheduler& scheduler) { scheduler.prefill(job, arrivals_[id].scope, tokens, from); });
+        post(prefill, [=](Scheduler& scheduler) { scheduler.prefill(job, wanted); });
     }
 
     void watch(JobId job) {

@@ -46,6 +46,7 @@ struct Arrival {
     std::vector<Token> prompt;
     std::uint32_t answer_tokens = 1;
     std::string scope;
+    bool poisons_prefill = false;
 };
 
 struct Outcome {

@@ -83,6 +83,7 @@ Result<std::size_t> FakeRunner::save(generation::Sequence sequence, Range range,
     require(range.size() > 0 && range.end <= cells.size() && bytes <= out.size(), "a saved range does not fit");
     require(capacity_.shape.can_cut || range.end == cells.size(), "state was saved from behind its head");
     std::memcpy(out.data(), &cells[range.begin], bytes);
+    if (poisoned_) std::memset(out.data(), 0, bytes);
     clock_ += range.size() * std::chrono::microseconds(2);
     return bytes;
 }
@@ -96,6 +97,7 @@ Result<> FakeRunner::load(generation::Sequence sequence, Range range, std::uint3
     take_cells(keep_end - range.begin);
     cells.resize(keep_end);
     std::memcpy(&cells[range.begin], saved.data(), shape.bytes_for(keep_end - range.begin));
+    poisoned_ |= cells.back() == 0;
     clock_ += range.size() * std::chrono::microseconds(2);
     return {};
 }

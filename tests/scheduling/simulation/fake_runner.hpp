@@ -36,7 +36,7 @@ public:
     void drop(generation::Sequence sequence) override;
     void wipe() override;
 
-    /// Until the next wipe, all logits are NaN.
+    /// Until the next wipe, all logits are NaN, and what it saves does the same to whoever loads it.
     void poison() { poisoned_ = true; }
 
     [[nodiscard]] std::uint64_t cells() const { return cells_; }
