@@ -80,7 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("build/goodput"))
     parser.add_argument("--servers", nargs="+", choices=SERVERS, default=SERVERS)
-    parser.add_argument("--rates", nargs="+", type=float, default=[0.25, 0.5, 1.0])
+    parser.add_argument("--rates", nargs="+", type=float, default=[0.3, 0.6, 1.0])
     parser.add_argument("--requests", type=int, default=50)
     parser.add_argument("--seed", type=int, default=101)
     options = parser.parse_args()

@@ -92,7 +92,7 @@ def against(title: str, share: float, pairs: dict[str, tuple[Entry, Entry]]) -> 
 
 def lazy_caller() -> Part:
     pairs = {
-        f"{row.title}; {tight.name}": (replace(tight.changed(poll_ms=50, rounds=1), runs="every other pass"), tight)
+        f"{row.title}; {tight.name}": (replace(tight.changed(poll_ms=50, rounds=3), runs="every other pass"), tight)
         for row in ROWS.values()
         for tight in row.batons
     }

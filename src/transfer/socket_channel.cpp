@@ -1,7 +1,5 @@
 #include "transfer/socket_channel.hpp"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -15,16 +13,6 @@ namespace {
 
 msghdr message_of(IoList& list) {
     return {.msg_iov = list.pieces().data(), .msg_iovlen = std::min<std::size_t>(list.pieces().size(), IOV_MAX)};
-}
-
-constexpr ssize_t short_read_bytes = 1024;
-constexpr unsigned short_reads_between_hints = 64;
-
-/// Messages flow one way on a connection, so the kernel would acknowledge each with a packet of its own before it
-/// hands it over. It forgets this hint whenever the flow pauses.
-void delay_acks(int socket) {
-    const int quick = 0;
-    setsockopt(socket, IPPROTO_TCP, TCP_QUICKACK, &quick, sizeof quick);
 }
 
 }  // namespace
@@ -50,7 +38,6 @@ Result<std::size_t> SocketChannel::receive(IoList& to, Stores /*stores*/) {
     const ssize_t count = message.msg_iovlen == 1 ? recv(socket(), message.msg_iov->iov_base, to.bytes(), MSG_DONTWAIT)
                                                   : recvmsg(socket(), &message, MSG_DONTWAIT);
     if (count > 0) {
-        if (count < short_read_bytes && short_reads_++ % short_reads_between_hints == 0) delay_acks(socket());
         to.consume(static_cast<std::size_t>(count));
         return count;
     }

@@ -20,7 +20,6 @@ public:
 
 private:
     Fd socket_;
-    unsigned short_reads_ = 0;
     std::optional<Error> send_error_;  ///< The kernel reports a failure once, to whichever call comes first.
 };
 

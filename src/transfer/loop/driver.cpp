@@ -39,7 +39,7 @@ Result<Driver::Descriptors> Driver::open_descriptors() {
 
 Driver::Driver(Descriptors descriptors)
     : loop_(std::move(descriptors.epoll)),
-      lock_is_wanted_([this] { return lock_.is_wanted(); }),
+      someone_waits_([this] { return announced_ || lock_.is_wanted(); }),
       announce_(std::move(descriptors.announce)),
       wake_(std::move(descriptors.wake)) {}
 
@@ -87,7 +87,7 @@ void Driver::release_and_tell() {
 }
 
 bool Driver::pass(Time now) {
-    const bool worked = loop_.pass(now, lock_is_wanted_);
+    const bool worked = loop_.pass(now, someone_waits_);
     last_pass_end_ = worked ? Clock::now() : now;
     if (worked) last_work_ = last_pass_end_;
     return worked;
@@ -99,7 +99,7 @@ bool Driver::is_spinning() const { return last_pass_end_ - last_work_ > spin_bef
 bool Driver::poll() {
     const Time now = Clock::now();
     // The lock is not fair, and a tight loop would keep it from a thread that wants to post or cancel.
-    if (lock_is_wanted_()) std::this_thread::yield();
+    if (lock_.is_wanted()) std::this_thread::yield();
     bool worked = false;
     bool yield = false;
     {
@@ -160,9 +160,9 @@ bool Driver::stand_back() {
 
 /// Lets callers have the lock first, but not for ever: those who crowd it may be doing none of the work.
 void Driver::give_way() const {
-    if (!lock_is_wanted_()) return;
+    if (!lock_.is_wanted()) return;
     const Time until = Clock::now() + longest_standby;
-    while (lock_is_wanted_() && Clock::now() < until) std::this_thread::yield();
+    while (lock_.is_wanted() && Clock::now() < until) std::this_thread::yield();
 }
 
 void Driver::run() {

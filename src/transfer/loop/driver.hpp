@@ -100,7 +100,7 @@ private:
 
     SpinLock lock_;
     Loop loop_;
-    std::function<bool()> lock_is_wanted_;
+    std::function<bool()> someone_waits_;  ///< For the lock, or for news. It ends a pass early.
 
     bool send_next_post_ = true;
     unsigned posts_ = 0;
