@@ -51,7 +51,8 @@ def llama_server(batch: str) -> Iterator[str]:
 def server(name: str, limits: dict[str, float]) -> Iterator[str]:
     if name == "baton":
         with launcher() as launch:
-            flags = ["--port=0", "--kv-type=q8_0", f"--gap-budget={limits['gap']:.0f}"]
+            # In simulation, half the limit costs no goodput.
+            flags = ["--port=0", "--kv-type=q8_0", f"--gap-budget={limits['gap'] / 2:.0f}"]
             yield launch.start("serve", model_file(), *flags).wait_until_listening().url
     else:
         with llama_server(name.removeprefix("llama-")) as url:

@@ -8,7 +8,7 @@ namespace baton::perf {
 namespace {
 
 /// Repeats `call` for as long as the queue is full.
-[[gnu::noinline]] bool send_again(Agent& agent, auto call) {
+bool send_again(Agent& agent, auto call) {
     bool sent = false;
     spin_until([&] {
         agent.progress();
@@ -19,12 +19,12 @@ namespace {
     return sent;
 }
 
-bool send_when_free(Agent& agent, auto call) { return call().has_value() || send_again(agent, call); }
-
 struct PutWire {
     bool put(std::uint64_t offset, std::string_view bytes) {
-        return send_when_free(agent,
-                              [=, this] { return peer.put_short(mailbox, offset, std::as_bytes(std::span(bytes))); });
+        return peer.put_short(mailbox, offset, std::as_bytes(std::span(bytes))) || put_again(offset, bytes);
+    }
+    [[gnu::noinline]] bool put_again(std::uint64_t offset, std::string_view bytes) {
+        return send_again(agent, [&] { return peer.put_short(mailbox, offset, std::as_bytes(std::span(bytes))); });
     }
     void fence() {}
     void progress() {
@@ -39,7 +39,7 @@ struct PutWire {
 
 struct NotifyWire {
     bool send(std::string_view bytes) {
-        return send_when_free(agent, [=, this] { return peer.notify(bytes); });
+        return peer.notify(bytes) || send_again(agent, [&] { return peer.notify(bytes); });
     }
     void listen(auto& port) {
         handler = [&port](const Notification& notification) { port(notification.message); };

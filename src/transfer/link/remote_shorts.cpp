@@ -10,7 +10,7 @@ constexpr std::size_t max_queued_bytes = 1 << 20;
 
 }  // namespace
 
-inline Result<> Remote::admit_short() {
+[[gnu::always_inline]] inline Result<> Remote::admit_short() {
     if (!channel_) [[unlikely]] {
         if (closed_) return std::unexpected(*closed_);
         connect();
