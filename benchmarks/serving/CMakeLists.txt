@@ -3,3 +3,6 @@ target_link_libraries(replay_trace PRIVATE scheduling_simulation baton_measure_w
 
 add_executable(mock_worker EXCLUDE_FROM_ALL mock_worker.cpp)
 target_link_libraries(mock_worker PRIVATE baton_cluster baton_model)
+
+add_executable(import_pause EXCLUDE_FROM_ALL import_pause.cpp)
+target_link_libraries(import_pause PRIVATE baton_worker)
