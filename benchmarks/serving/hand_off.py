@@ -13,9 +13,9 @@ from typing import Any
 from common import bench, launcher, model_file, print_row
 
 PROMPT_TOKENS = 2000
-ROUNDS = 5
+ROUNDS = 3
 LINK_SHARE = 0.7
-FLAGS = ["--threads=1", "--no-prefix-cache"]
+FLAGS = ["--threads=1", "--no-prefix-cache", "--kv-type=q8_0"]
 NEAR, FAR = (f"baton-{side}-{os.getpid()}" for side in ("near", "far"))
 ADDRESS = {NEAR: "10.77.0.1", FAR: "10.77.0.2"}
 
@@ -47,7 +47,7 @@ def start_across_hosts(launch: Any, model: str) -> str:
     flags = [f"--host={ADDRESS[NEAR]}", "--port=0", "--no-api-key", "--local-prefill=never"]
     router = launch.start("router", *flags, prefix=inside(NEAR)).wait_until_listening()
     for role, namespace in (("prefill", FAR), ("decode", NEAR)):
-        flags = [f"--host={ADDRESS[namespace]}", "--no-prefix-cache"]
+        flags = [f"--host={ADDRESS[namespace]}", *FLAGS[1:]]
         launch.worker(router, model, role, *flags, prefix=inside(namespace)).wait_until_listening()
     return str(router.url)
 

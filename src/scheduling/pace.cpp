@@ -23,9 +23,9 @@ constexpr double patience = 4;
 }  // namespace
 
 Range Pace::next_chunk(Range unread) const {
-    const std::uint32_t tail = Speed::large_step_tokens;
-    const std::uint32_t wanted = unread.size() < 2 * tail ? unread.size() : unread.size() - tail;
-    return {unread.begin, unread.begin + std::min(wanted, chunk_tokens)};
+    const std::uint32_t tail = std::min(last_chunk_tokens, chunk_tokens);
+    if (unread.size() <= tail) return unread;
+    return {unread.begin, unread.begin + (unread.size() - tail - 1) % chunk_tokens + 1};
 }
 
 bool Pace::allows(const Work& work, Duration overdue) const {

@@ -9,12 +9,15 @@ namespace baton::scheduling {
 
 /// How a worker fills its steps. The worker follows these rules, and the router predicts with them.
 struct Pace {
+    static constexpr std::uint32_t last_chunk_tokens = 64;
+
     std::uint32_t chunk_tokens = 64;  ///< The most prompt tokens in a step.
     double gap_budget_seconds = 0.1;  ///< The longest step to plan while answers are streaming; none if 0.
     Speed speed;
 
     /// The next chunk of a prompt. Every role cuts alike, since other cuts give slightly other logits. The last chunk
-    /// is short, because it alone cannot travel while another is computed.
+    /// is short, because it alone cannot travel while another is computed. The odd tokens go first, where
+    /// attention is cheapest: below 64 tokens a step, llama.cpp attends to an f16 cache several times more slowly.
     [[nodiscard]] Range next_chunk(Range unread) const;
 
     /// Whether a step keeps within the gap budget, which widens for a request that is long `overdue`.

@@ -34,7 +34,7 @@ Result<scheduling::Capacity> choose_capacity(const ModelSettings& settings, cons
         spdlog::warn("--ctx-size {} is more than the {} tokens that the model was trained on", capacity.context_tokens,
                      weights.trained_context());
     }
-    // A processor is at full speed from 32 tokens a step, and small chunks let short prompts in sooner.
+    // A processor is at full speed from 64 tokens a step, and small chunks let short prompts in sooner.
     capacity.chunk_tokens = settings.chunk_tokens.value_or(model::Weights::has_accelerator() ? 512 : 64);
     capacity.piece_tokens =
         std::clamp<std::uint64_t>(piece_bytes / std::max<std::uint64_t>(shape.token_bytes, 1), 16, 256);

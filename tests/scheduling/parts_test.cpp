@@ -89,11 +89,12 @@ TEST(Pace, ChunksCoverThePromptAndTheLastIsShort) {
             const Range next = pace.next_chunk({chunk.end, length});
             ASSERT_EQ(next.begin, chunk.end);
             ASSERT_LE(next.size(), pace.chunk_tokens);
-            ASSERT_GE(next.size(), std::min(length, Speed::large_step_tokens));
+            ASSERT_GT(next.size(), 0);
+            ASSERT_TRUE(next.begin == 0 || next.end == length || next.size() == pace.chunk_tokens);
             chunk = next;
         }
         ASSERT_EQ(chunk.end, length);
-        ASSERT_LT(chunk.size(), 2 * Speed::large_step_tokens);
+        ASSERT_EQ(chunk.size(), std::min(length, Pace::last_chunk_tokens));
     }
 }
 
