@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <utility>
 
@@ -13,19 +14,30 @@ namespace baton::generation {
 class [[nodiscard]] Ticket {
 public:
     Ticket() = default;
-    explicit Ticket(std::function<void()> cancel) : cancel_(std::move(cancel)) {}
-    Ticket(Ticket&& other) noexcept : cancel_(std::exchange(other.cancel_, nullptr)) {}
+    explicit Ticket(std::function<void()> cancel, std::function<void(std::uint32_t)> stop_choice = {})
+        : cancel_(std::move(cancel)), stop_choice_(std::move(stop_choice)) {}
+    Ticket(Ticket&& other) noexcept
+        : cancel_(std::exchange(other.cancel_, nullptr)), stop_choice_(std::exchange(other.stop_choice_, nullptr)) {}
     Ticket& operator=(Ticket&& other) noexcept {
         Ticket taken(std::move(other));
         std::swap(cancel_, taken.cancel_);
+        std::swap(stop_choice_, taken.stop_choice_);
         return *this;
     }
     ~Ticket() {
         if (cancel_) cancel_();
     }
 
+    /// Stops the work on one choice, as when its text has met a stop string. Tokens of it that were on their way still
+    /// come. A caller that uses this must count the choices that are over, and destroy the ticket when all are, since
+    /// there may then be no last event. It may be called from inside the sink.
+    void stop_choice(std::uint32_t choice) const {
+        if (stop_choice_) stop_choice_(choice);
+    }
+
 private:
     std::function<void()> cancel_;
+    std::function<void(std::uint32_t)> stop_choice_;
 };
 
 using Sink = std::function<void(Event)>;
@@ -36,7 +48,7 @@ public:
     virtual ~Generator() = default;
 
     /// Calls `sink` on the I/O thread for each event, never from inside this call. A full queue is an Error with
-    /// Errc::would_block, and having no worker one with Errc::unavailable.
+    /// Errc::would_block, and having no worker one with Errc::unavailable. Either is the only event, and comes at once.
     virtual Ticket generate(Request request, Sink sink) = 0;
 };
 

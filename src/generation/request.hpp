@@ -27,16 +27,22 @@ struct Sampling {
     std::uint64_t seed = 0;  ///< Drawn at random by the API layer when the client gives none.
 };
 
-/// A request for one answer. Its sender has checked it against the model's limits.
+inline constexpr std::uint32_t max_choices = 128;
+
+/// A request for one or more answers to a prompt. Its sender has checked it against the model's limits.
 struct Request {
-    std::string id;             ///< For logs.
-    std::vector<Token> prompt;  ///< Not empty.
-    std::uint32_t max_tokens = 1;
+    std::string id;                ///< For logs.
+    std::vector<Token> prompt;     ///< Not empty.
+    std::uint32_t max_tokens = 1;  ///< For each choice. It may be 0 only with `score_prompt`.
     std::uint32_t min_tokens = 0;  ///< No end token is chosen before this many.
     bool ignore_eos = false;       ///< An end token counts as any other.
     Sampling sampling;
     std::optional<std::uint32_t> top_logprobs;  ///< If set, tokens carry a log-probability and this many alternatives.
     std::string cache_scope;                    ///< Cached prefixes are shared only between requests with the same one.
+    /// From 1 to max_choices. The prompt is read once for them all. Choice i has its own sampler, with the seed plus i.
+    std::uint32_t choices = 1;
+    /// Whether to fill Started::prompt_scores. Such a prompt is read where it is decoded, with no cached prefix.
+    bool score_prompt = false;
 };
 
 }  // namespace baton::generation

@@ -20,20 +20,6 @@ constexpr float infinity = std::numeric_limits<float>::infinity();
 /// Below this, dividing by the temperature overflows before it changes the choice.
 constexpr float least_temperature = 1e-5F;
 
-void add_logprobs(generation::Generated& chosen, std::span<const float> logits, std::size_t alternatives) {
-    const float most = std::ranges::max(logits);
-    double sum = 0;
-    for (const float logit : logits) sum += std::exp(logit - most);
-    const auto logprob = [&, log_sum = static_cast<float>(std::log(sum))](Token token) {
-        return logits[token] - most - log_sum;
-    };
-    chosen.logprob = logprob(chosen.token);
-    std::vector<Token> best(std::min(alternatives, logits.size()));
-    std::ranges::partial_sort_copy(std::views::iota(Token{0}, static_cast<Token>(logits.size())), best,
-                                   [&](Token a, Token b) { return logits[a] > logits[b]; });
-    for (const Token token : best) chosen.alternatives.push_back({token, logprob(token)});
-}
-
 class ChainSampler final : public generation::Sampler {
 public:
     ChainSampler(const generation::Request& request, std::span<const Token> end_tokens)
@@ -113,6 +99,20 @@ private:
 };
 
 }  // namespace
+
+void add_logprobs(generation::Generated& chosen, std::span<const float> logits, std::size_t alternatives) {
+    const float most = std::ranges::max(logits);
+    double sum = 0;
+    for (const float logit : logits) sum += std::exp(logit - most);
+    const auto logprob = [&, log_sum = static_cast<float>(std::log(sum))](Token token) {
+        return logits[token] - most - log_sum;
+    };
+    chosen.logprob = logprob(chosen.token);
+    std::vector<Token> best(std::min(alternatives, logits.size()));
+    std::ranges::partial_sort_copy(std::views::iota(Token{0}, static_cast<Token>(logits.size())), best,
+                                   [&](Token a, Token b) { return logits[a] > logits[b]; });
+    for (const Token token : best) chosen.alternatives.push_back({token, logprob(token)});
+}
 
 std::unique_ptr<generation::Sampler> make_sampler(const generation::Request& request,
                                                   std::span<const Token> end_tokens) {

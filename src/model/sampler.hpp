@@ -7,6 +7,9 @@
 
 namespace baton::model {
 
+/// Fills in the log-probability of `chosen.token` and the likeliest alternatives. The runner scores prompts with it.
+void add_logprobs(generation::Generated& chosen, std::span<const float> logits, std::size_t alternatives);
+
 /// The order is: bias, penalties, temperature, top-k, top-p, min-p. Each draw depends only on the seed and on the
 /// token's number in the answer. Tokens in the request are within the vocabulary; `end_tokens` outlives the sampler.
 std::unique_ptr<generation::Sampler> make_sampler(const generation::Request& request,
