@@ -33,4 +33,5 @@ dependencies:
   - clang-22
   - clang-tools=22
   - clang-format=22
+  - cuda-cudart-dev>=12.9
   - ucx=1.22
