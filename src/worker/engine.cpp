@@ -46,7 +46,10 @@ void Engine::run(const std::stop_token& stop) {
         std::vector<Command> commands;
         {
             std::unique_lock lock(mutex_);
-            if (!busy) commanded_.wait_until(lock, stop, scheduler_.wake_time(), [this] { return !commands_.empty(); });
+            // Built against an old glibc, the wait converts to the system clock, where Time::max() overflows into the
+            // past.
+            const Time wake = std::min(scheduler_.wake_time(), later(Clock::now(), Duration::max()));
+            if (!busy) commanded_.wait_until(lock, stop, wake, [this] { return !commands_.empty(); });
             commands.swap(commands_);
         }
         for (Command& command : commands) std::exchange(command, nullptr)(scheduler_);

@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -61,6 +62,18 @@ def test_nothing_is_left_behind(launch, tiny, ending):
     assert server.process.wait(20) == (-ending if ending == signal.SIGKILL else 0)
     eventually(lambda: not any(map(is_running, processes)), 10)
     assert set(os.listdir("/dev/shm")) <= shared_before
+
+
+def test_an_idle_server_sleeps(launch, tiny):
+    server = launch.serve(tiny(), "--local-prefill=never")
+    server.complete(prompt(200))
+    server.wait_until_idle()
+    threads = [stat for pid in descendants(server.process.pid) for stat in Path(f"/proc/{pid}/task").glob("*/stat")]
+    awake = set(threads)
+    for _ in range(50):
+        awake = {stat for stat in awake if stat.read_text().rpartition(")")[2].split()[0] == "R"}
+        time.sleep(0.01)
+    assert threads and not awake
 
 
 def test_a_worker_that_dies_is_started_again(launch, tiny):
