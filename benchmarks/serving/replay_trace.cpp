@@ -39,6 +39,7 @@ simulation::Scenario scenario(scheduling::Routing routing, double prefill_tokens
     made.capacity.kv_tokens = 131072;
     made.capacity.prefix_cache_bytes = SIZE_MAX;
     made.capacity.gap_budget_seconds = 0.1 / length_scale;
+    made.capacity.max_requests = UINT32_MAX;
     made.capacity.lease_seconds = 3600;
     const double token = 1 / (prefill_tokens_per_second * length_scale);
     const scheduling::Speed::Rates rates{.token = token, .step = 0.001, .attended = token / 4000};

@@ -56,6 +56,8 @@ CLI::App* add_model_flags(CLI::App& command, worker::ModelSettings& settings) {
         ->check(CLI::Range(2U, most_tokens));
     group->add_option("--parallel", settings.parallel, "The most requests at work at once; others wait")
         ->check(CLI::Range(1U, model::max_sequences));
+    group->add_option("--max-requests", settings.max_requests, "The most requests at work or waiting; more get a 429")
+        ->check(CLI::Range(1, 1 << 20));
     add_choice<std::string>(*group, "--kv-type", settings.kv_type, {{"f16", "f16"}, {"q8_0", "q8_0"}, {"q4_0", "q4_0"}},
                             "How the KV cache is kept");
     add_choice(*group, "--flash-attn", settings.flash_attention, {{"on", true}, {"off", false}},

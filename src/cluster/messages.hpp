@@ -107,10 +107,15 @@ struct Cancel {
     std::uint64_t id = 0;
 };
 
+struct StopChoice {
+    std::uint64_t id = 0;
+    std::uint32_t choice = 0;
+};
+
 /// Some KV from this prefill worker was followed by logits that are not finite, which it cannot see for itself.
 struct Wipe {};
 
 using Message = std::variant<Description, scheduling::Load, ModelMetadata, LinkSpeed, Reply, Offer, Verdict,
-                             AskModelMetadata, Generate, Prefill, Release, Cancel, Wipe>;
+                             AskModelMetadata, Generate, Prefill, Release, Cancel, Wipe, StopChoice>;
 
 }  // namespace baton::cluster

@@ -28,9 +28,9 @@ public:
         if (cancel_) cancel_();
     }
 
-    /// Stops the work on one choice, as when its text has met a stop string. Tokens of it that were on their way still
-    /// come. A caller that uses this must count the choices that are over, and destroy the ticket when all are, since
-    /// there may then be no last event. It may be called from inside the sink.
+    /// Stops a choice that has had a token, as when its text meets a stop string. Tokens of it that were on their way
+    /// still come. A caller that uses this must count the choices that are over, and destroy the ticket when all are,
+    /// since there may then be no last event. It may be called from inside the sink.
     void stop_choice(std::uint32_t choice) const {
         if (stop_choice_) stop_choice_(choice);
     }

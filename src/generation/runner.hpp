@@ -30,6 +30,7 @@ struct Slice {
     std::uint32_t position = 0;  ///< Of the first token. All before it are present.
     std::span<const Token> tokens;
     bool wants_logits = false;  ///< Of the last token.
+    bool wants_scores = false;  ///< Keeps the logits of every token, for score().
 };
 
 /// What a model's KV cache is like.
@@ -66,6 +67,10 @@ public:
     /// Of a slice of the last run.
     virtual std::span<const float> logits(std::size_t slice) = 0;
 
+    /// How likely `next` was after token `index` of such a slice. Nothing if the logits are not finite.
+    virtual std::optional<Generated> score(std::size_t slice, std::size_t index, Token next,
+                                           std::uint32_t alternatives) = 0;
+
     virtual std::unique_ptr<Sampler> make_sampler(const Request& request) = 0;
 
     /// Writes a range into `out`, which has CacheShape::bytes_for it, and returns the bytes used.
@@ -73,6 +78,10 @@ public:
 
     /// Appends a saved range up to position `keep_end`. On failure the sequence is as it was.
     virtual Result<> load(Sequence sequence, Range range, std::uint32_t keep_end, std::span<const std::byte> saved) = 0;
+
+    /// Begins an empty sequence with the first `end` positions of another. The two share those cells. Unless the cache
+    /// can be cut, that must be all that `from` has.
+    virtual void fork(Sequence from, Sequence to, std::uint32_t end) = 0;
 
     virtual void drop(Sequence sequence) = 0;
 

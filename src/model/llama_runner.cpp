@@ -1,5 +1,8 @@
 #include "model/llama_runner.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "base/error.hpp"
 #include "model/backend.hpp"
 #include "model/sampler.hpp"
@@ -55,7 +58,7 @@ LlamaRunner::~LlamaRunner() { llama_batch_free(batch_); }
 
 Result<> LlamaRunner::run(std::span<const generation::Slice> slices) {
     batch_.n_tokens = 0;
-    last_rows_.clear();
+    first_rows_.assign(1, 0);
     for (const generation::Slice& slice : slices) {
         check(batch_.n_tokens + slice.tokens.size() <= llama_n_batch(context_.get()), "a step fits the batch");
         for (std::size_t i = 0; i < slice.tokens.size(); ++i) {
@@ -64,9 +67,10 @@ Result<> LlamaRunner::run(std::span<const generation::Slice> slices) {
             batch_.pos[row] = static_cast<llama_pos>(slice.position + i);
             batch_.n_seq_id[row] = 1;
             batch_.seq_id[row][0] = static_cast<llama_seq_id>(slice.sequence);
-            batch_.logits[row] = static_cast<std::int8_t>(slice.wants_logits && i + 1 == slice.tokens.size());
+            batch_.logits[row] =
+                static_cast<std::int8_t>(slice.wants_scores || (slice.wants_logits && i + 1 == slice.tokens.size()));
         }
-        last_rows_.push_back(batch_.n_tokens - 1);
+        first_rows_.push_back(batch_.n_tokens);
     }
     if (const std::int32_t status = llama_decode(context_.get(), batch_); status != 0) {
         return fail(Errc::internal, "the model failed a step with status {}: {}", status, take_backend_errors());
@@ -75,10 +79,20 @@ Result<> LlamaRunner::run(std::span<const generation::Slice> slices) {
     return {};
 }
 
-std::span<const float> LlamaRunner::logits(std::size_t slice) {
+std::span<const float> LlamaRunner::logits_of_row(std::int32_t row) {
     const llama_vocab* vocabulary = llama_model_get_vocab(llama_get_model(context_.get()));
-    return {llama_get_logits_ith(context_.get(), last_rows_[slice]),
-            static_cast<std::size_t>(llama_vocab_n_tokens(vocabulary))};
+    return {llama_get_logits_ith(context_.get(), row), static_cast<std::size_t>(llama_vocab_n_tokens(vocabulary))};
+}
+
+std::span<const float> LlamaRunner::logits(std::size_t slice) { return logits_of_row(first_rows_[slice + 1] - 1); }
+
+std::optional<generation::Generated> LlamaRunner::score(std::size_t slice, std::size_t index, generation::Token next,
+                                                        std::uint32_t alternatives) {
+    const auto logits = logits_of_row(first_rows_[slice] + static_cast<std::int32_t>(index));
+    if (!std::ranges::all_of(logits, [](float logit) { return logit < INFINITY; })) return std::nullopt;
+    generation::Generated scored{.token = next};
+    add_logprobs(scored, logits, alternatives);
+    return scored;
 }
 
 std::unique_ptr<generation::Sampler> LlamaRunner::make_sampler(const generation::Request& request) {
@@ -89,9 +103,14 @@ std::size_t LlamaRunner::saved_size(Sequence sequence) {
     return llama_state_seq_get_size(context_.get(), static_cast<llama_seq_id>(sequence));
 }
 
+/// Recurrent state goes along whatever the range, and is copied when either sequence moves on.
+void LlamaRunner::share(Sequence from, Sequence to, Range range) {
+    llama_memory_seq_cp(memory_, static_cast<llama_seq_id>(from), static_cast<llama_seq_id>(to),
+                        static_cast<llama_pos>(range.begin), static_cast<llama_pos>(range.end));
+}
+
 Result<std::size_t> LlamaRunner::save(Sequence sequence, Range range, std::span<std::byte> out) {
-    llama_memory_seq_cp(memory_, static_cast<llama_seq_id>(sequence), spare_, static_cast<llama_pos>(range.begin),
-                        static_cast<llama_pos>(range.end));
+    share(sequence, spare_, range);
     const std::size_t bytes =
         llama_state_seq_get_data(context_.get(), reinterpret_cast<std::uint8_t*>(out.data()), out.size(), spare_);
     drop(spare_);
@@ -117,14 +136,13 @@ Result<> LlamaRunner::load_spare(Range range, std::span<const std::byte> saved) 
 
 Result<> LlamaRunner::load(Sequence sequence, Range range, std::uint32_t keep_end, std::span<const std::byte> saved) {
     auto loaded = load_spare(range, saved);
-    if (loaded) {
-        llama_memory_seq_cp(memory_, spare_, static_cast<llama_seq_id>(sequence), static_cast<llama_pos>(range.begin),
-                            static_cast<llama_pos>(keep_end));
-    }
+    if (loaded) share(spare_, sequence, {range.begin, keep_end});
     // Also after a failure, which can leave cells behind.
     drop(spare_);
     return loaded;
 }
+
+void LlamaRunner::fork(Sequence from, Sequence to, std::uint32_t end) { share(from, to, {0, end}); }
 
 void LlamaRunner::drop(Sequence sequence) { llama_memory_seq_rm(memory_, static_cast<llama_seq_id>(sequence), -1, -1); }
 

@@ -24,9 +24,12 @@ public:
 
     Result<> run(std::span<const generation::Slice> slices) override;
     std::span<const float> logits(std::size_t slice) override;
+    std::optional<generation::Generated> score(std::size_t slice, std::size_t index, generation::Token next,
+                                               std::uint32_t alternatives) override;
     std::unique_ptr<generation::Sampler> make_sampler(const generation::Request& request) override;
     Result<std::size_t> save(Sequence sequence, Range range, std::span<std::byte> out) override;
     Result<> load(Sequence sequence, Range range, std::uint32_t keep_end, std::span<const std::byte> saved) override;
+    void fork(Sequence from, Sequence to, std::uint32_t end) override;
     void drop(Sequence sequence) override;
     void wipe() override;
 
@@ -36,6 +39,8 @@ public:
 private:
     LlamaRunner(llama_context_ptr context, const RunnerOptions& options, const generation::CacheShape& shape,
                 std::span<const generation::Token> end_tokens);
+    std::span<const float> logits_of_row(std::int32_t row);
+    void share(Sequence from, Sequence to, Range range);
     Result<> load_spare(Range range, std::span<const std::byte> saved);
 
     llama_context_ptr context_;
@@ -44,7 +49,7 @@ private:
     std::span<const generation::Token> end_tokens_;
     llama_seq_id spare_;
     llama_batch batch_;
-    std::vector<std::int32_t> last_rows_;  ///< In the batch, for each slice.
+    std::vector<std::int32_t> first_rows_;  ///< In the batch, for each slice and for the end.
 };
 
 }  // namespace baton::model

@@ -104,7 +104,9 @@ generation::Ticket Router::generate(generation::Request request, generation::Sin
     const RequestId id = ++last_request_;
     sinks_.open(id, std::move(sink));
     // Until the workers' model is known, the request may have been tokenised for their predecessors'.
-    if (const auto route = model_.metadata.empty() ? std::nullopt : placement_.place(id, request, Clock::now())) {
+    const Result<scheduling::Route> route = model_.metadata.empty() ? fail(Errc::unavailable, "no decode worker is up")
+                                                                    : placement_.place(id, request, Clock::now());
+    if (route) {
         cluster::Generate generate{id, std::move(request)};
         if (route->prefill) {
             const cluster::Description& prefill = *members_.at(*route->prefill).description;
@@ -113,22 +115,29 @@ generation::Ticket Router::generate(generation::Request request, generation::Sin
         decoder_of_[id] = route->decode;
         members_.at(route->decode).link->send(std::move(generate));
     } else {
-        loop_.post(alive_, [this, id] { sinks_.deliver(id, Error{Errc::unavailable, "no decode worker is up"}); });
+        loop_.post(alive_, [this, id, error = route.error()] { sinks_.deliver(id, error); });
     }
-    return generation::Ticket([this, id] {
+    const auto cancel = [this, id] {
         sinks_.close(id);
-        const auto entry = decoder_of_.extract(id);
-        if (!entry) return;
+        tell_decoder(id, cluster::Cancel{id});
+        decoder_of_.erase(id);
         placement_.ended(id);
-        const auto decoder = members_.find(entry.mapped());
-        if (decoder != members_.end()) decoder->second.link->send(cluster::Cancel{id});
-    });
+    };
+    return generation::Ticket(cancel,
+                              [this, id](std::uint32_t choice) { tell_decoder(id, cluster::StopChoice{id, choice}); });
+}
+
+void Router::tell_decoder(RequestId id, const cluster::Message& message) {
+    const auto entry = decoder_of_.find(id);
+    if (entry == decoder_of_.end()) return;
+    const auto decoder = members_.find(entry->second);
+    if (decoder != members_.end()) decoder->second.link->send(message);
 }
 
 void Router::on_reply(RequestId id, generation::Event event) {
     const auto entry = decoder_of_.find(id);
     if (entry == decoder_of_.end()) return;
-    if (const auto* token = std::get_if<generation::Generated>(&event)) placement_.generated(id, token->token);
+    if (const auto* token = std::get_if<generation::Generated>(&event)) placement_.generated(id, *token);
     if (generation::is_last(event)) {
         decoder_of_.erase(entry);
         placement_.ended(id);

@@ -47,6 +47,7 @@ private:
     void admit(WorkerId id, cluster::Description description);
     void remove(WorkerId id, const Error& error);
     void update_model();
+    void tell_decoder(RequestId id, const cluster::Message& message);
     void on_reply(RequestId id, generation::Event event);
 
     cluster::EventLoop& loop_;

@@ -13,6 +13,7 @@ struct Batch {
     std::vector<Job*> jobs;
     std::vector<generation::Slice> slices;
     Work work;
+    bool has_streams = false;
 };
 
 /// Plans the next step for admitted jobs, which are in order of `due`. Every stream gets its token; then prompts are

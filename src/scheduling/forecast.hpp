@@ -47,7 +47,7 @@ public:
     void add_reading(RequestId id, Range range, double sending, Time now);
     void remove_reading(RequestId id);
     void add_answer(std::uint32_t prompt_tokens, std::uint32_t tokens);
-    void start_stream() { ++streams_; }
+    void start_streams(std::uint32_t count) { streams_ += count; }
     void remove_answer(std::uint32_t prompt_tokens, bool streaming);
 
     [[nodiscard]] std::size_t requests() const { return answers_ > 0 ? answers_ : due_.size(); }

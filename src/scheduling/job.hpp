@@ -14,14 +14,27 @@
 
 namespace baton::scheduling {
 
-/// A request's state on one worker. It either answers, or reads a prompt for another worker.
+/// What the choices of one request have in common.
+struct Answer {
+    generation::Request request;  ///< What samplers are made from.
+    std::uint32_t begun = 0;      ///< Choices that have been given a job.
+    std::uint32_t unfinished = request.choices;
+    std::uint32_t unscored = 0;  ///< Tokens at the end of the prompt that have yet to be added to `scores`.
+    std::vector<generation::Generated> scores;
+    bool reported = false;    ///< Whether Started has been sent.
+    bool distrusted = false;  ///< Whether its prefill worker has been told to wipe.
+};
+
+/// A request's state on one worker. It either writes one choice of an answer, or reads a prompt for another worker.
 struct Job {
-    JobId id = 0;
+    JobId id = 0;               ///< The same for all choices.
     std::string scope;          ///< Of the prefix cache.
     std::vector<Token> tokens;  ///< The prompt, and the answer so far.
     Time due = Time::max();
 
     // If it answers.
+    std::shared_ptr<Answer> answer;
+    std::uint32_t choice = 0;
     std::unique_ptr<generation::Sampler> sampler;
     std::uint32_t final_length = 0;  ///< The most positions that it can come to need.
     bool may_fetch = false;          ///< Whether to ask a prefill worker for what is not cached.
@@ -43,10 +56,25 @@ struct Job {
         std::optional<std::uint32_t> saved;  ///< Positions known to be in the prefix cache; nothing once it gave up.
         bool streaming = false;              ///< Whether it has a token in every step.
         bool leaving = false;                ///< It is over, and stays only until it is saved.
+        /// The prompt's cells, if choices may share them. They count in `reserved`, but only once against the cache.
+        std::shared_ptr<const std::uint32_t> trunk;
+
+        /// The cells that come free when it leaves.
+        [[nodiscard]] std::uint32_t own_cells() const { return reserved - (trunk.use_count() > 1 ? *trunk : 0); }
+        [[nodiscard]] bool has_unsaved() const { return saved && *saved < present; }
     };
     std::optional<Seat> seat;
 
-    [[nodiscard]] bool answers() const { return sampler != nullptr; }
+    [[nodiscard]] bool answers() const { return answer != nullptr; }
+
+    /// Whether the next choice is to branch off from it, once it has the prompt.
+    [[nodiscard]] bool leads() const {
+        return answers() && choice + 1 == answer->begun && answer->begun < answer->request.choices;
+    }
+    [[nodiscard]] bool only_scores() const { return answers() && answer->request.max_tokens == 0; }
+
+    /// The first position whose logits are still needed to score the prompt; prompt_end() if there is none.
+    [[nodiscard]] std::uint32_t scored() const { return prompt_end() - (answers() ? answer->unscored : 0); }
 
     /// The positions to have before decoding. The last token is always computed here and alone, as the first step of
     /// the answer, so that all sampling happens in one place.

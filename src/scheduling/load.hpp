@@ -8,6 +8,8 @@
 
 namespace baton::scheduling {
 
+inline constexpr std::uint32_t default_max_requests = 2048;
+
 /// What a worker can hold. It is fixed when the worker starts.
 struct Capacity {
     std::uint32_t context_tokens = 0;  ///< The most in one request. No more than `kv_tokens`.
@@ -19,6 +21,7 @@ struct Capacity {
     std::uint64_t prefix_cache_bytes = 0;
     double lease_seconds = 0;
     generation::CacheShape shape;
+    std::uint32_t max_requests = default_max_requests;  ///< The most that are admitted or waiting.
 
     /// Pieces that may wait on a prefill worker to be collected: at least four chunks' worth.
     [[nodiscard]] std::size_t offer_slots() const { return std::max(8U, 4 * (chunk_tokens / piece_tokens + 1)); }
@@ -27,7 +30,7 @@ struct Capacity {
 
 /// What a worker holds now.
 struct Load {
-    std::uint32_t active_requests = 0;  ///< Admitted or waiting.
+    std::uint32_t active_requests = 0;  ///< Admitted or waiting. Each choice that has begun counts.
     std::uint64_t kv_tokens_in_use = 0;
     std::uint64_t kv_tokens_cached = 0;
     Speed speed;

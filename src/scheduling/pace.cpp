@@ -36,9 +36,9 @@ bool Pace::allows(const Work& work, Duration overdue) const {
            speed.of(work) <= limit * std::max(1.0, seconds(overdue) / seconds(lateness_borne));
 }
 
-Range Pace::trim(Range chunk, const Work& beside, Duration overdue) const {
+Range Pace::trim(Range chunk, const Work& beside, Duration overdue, bool scores) const {
     // Not by halving: a large step can be quicker than a slightly smaller one.
-    while (chunk.size() > 0 && !allows(beside + Work::reading(chunk), overdue)) --chunk.end;
+    while (chunk.size() > 0 && !allows(beside + Work::reading(chunk, scores), overdue)) --chunk.end;
     return chunk;
 }
 

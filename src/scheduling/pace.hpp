@@ -24,7 +24,7 @@ struct Pace {
     [[nodiscard]] bool allows(const Work& work, Duration overdue = {}) const;
 
     /// As much of the front of `chunk` as a step that also does `beside` allows; maybe none.
-    [[nodiscard]] Range trim(Range chunk, const Work& beside, Duration overdue = {}) const;
+    [[nodiscard]] Range trim(Range chunk, const Work& beside, Duration overdue = {}, bool scores = false) const;
 
     /// Work is done in the order of this time. It grows with the prompt, so short prompts overtake long ones, and it
     /// is fixed on arrival, so they cannot do so for ever.

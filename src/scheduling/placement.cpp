@@ -1,6 +1,10 @@
 #include "scheduling/placement.hpp"
 
 #include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "base/error.hpp"
 
 namespace baton::scheduling {
 namespace {
@@ -77,9 +81,10 @@ std::optional<Placement::Choice> Placement::choose(Workers& workers, const gener
     std::pair<double, std::uint64_t> best_rank;
     for (auto worker = workers.begin(); worker != workers.end(); ++worker) {
         Forecast& forecast = worker->second.forecast;
-        if (length > forecast.capacity().context_tokens) continue;
+        if (length > forecast.capacity().context_tokens || worker->second.is_full()) continue;
         forecast.advance(now);
         Choice choice{worker, forecast.unread(request.cache_scope, all_but_last(request.prompt))};
+        if (request.score_prompt) choice.unread.begin = 0;
         choice.cost = cost(choice);
         std::pair<double, std::uint64_t> rank{0, worker->second.last_turn};
         if (routing_ == Routing::load) rank.first = static_cast<double>(forecast.requests());
@@ -95,21 +100,24 @@ std::optional<Placement::Choice> Placement::choose(Workers& workers, const gener
     return best;
 }
 
-std::optional<Route> Placement::place(RequestId id, const generation::Request& request, Time now) {
+Result<Route> Placement::place(RequestId id, const generation::Request& request, Time now) {
     const auto prompt_tokens = static_cast<std::uint32_t>(request.prompt.size());
     const std::uint32_t answer_tokens = std::min(request.max_tokens, expected_answer_tokens);
     const auto local_cost = [now](const Choice& choice) {
         const auto reading = choice.worker->second.forecast.predict_reading(choice.unread, now);
         return reading.wait + reading.own + reading.imposed;
     };
-    const bool may_hand_off = local_prefill_ != LocalPrefill::always && !prefillers_.empty();
+    const bool may_hand_off = local_prefill_ != LocalPrefill::always && !prefillers_.empty() && !request.score_prompt;
 
     const auto decode = choose(decoders_, request, now, [&](const Choice& choice) {
         const Forecast& forecast = choice.worker->second.forecast;
-        return forecast.predict_answer(prompt_tokens, answer_tokens) +
+        return request.choices * forecast.predict_answer(prompt_tokens, answer_tokens) +
                (may_hand_off ? forecast.effort(choice.unread) : local_cost(choice));
     });
-    if (!decode) return std::nullopt;
+    if (!decode && std::ranges::any_of(decoders_ | std::views::values, &Worker::is_full)) {
+        return fail(Errc::would_block, "the workers hold as many requests as --max-requests allows");
+    }
+    if (!decode) return fail(Errc::unavailable, "no decode worker is up");
     Worker& decoder = decode->worker->second;
 
     std::optional<Choice> prefill;
@@ -133,14 +141,16 @@ std::optional<Route> Placement::place(RequestId id, const generation::Request& r
     const Choice& reader = prefill ? *prefill : *decode;
     const double sending = prefill ? link_seconds(decoder, prefill->worker->first, decode->unread, now).value_or(0) : 0;
     reader.worker->second.forecast.add_reading(id, reader.unread, sending < failed_link_seconds ? sending : 0, now);
-    decoder.forecast.add_answer(prompt_tokens, answer_tokens);
+    const std::uint32_t streams = std::min(request.choices, decoder.forecast.capacity().parallel);
+    for (std::uint32_t i = 0; i < streams; ++i) decoder.forecast.add_answer(prompt_tokens, answer_tokens);
+    ++decoder.requests;
     for (Worker* worker : {&decoder, &reader.worker->second}) {
         worker->forecast.remember(request.cache_scope, all_but_last(request.prompt));
         worker->last_turn = ++turns_;
     }
     Route route{decode->worker->first};
     if (prefill) route.prefill = prefill->worker->first;
-    placed_[id] = {route, request.cache_scope, request.prompt, prompt_tokens};
+    placed_[id] = {route, request.cache_scope, request.prompt, prompt_tokens, streams};
     return route;
 }
 
@@ -148,13 +158,13 @@ void Placement::finish_reading(RequestId id, const Route& route) {
     if (Worker* reader = find(route.prefill.value_or(route.decode))) reader->forecast.remove_reading(id);
 }
 
-void Placement::generated(RequestId id, Token token) {
+void Placement::generated(RequestId id, const generation::Generated& token) {
     Placed& placed = placed_.at(id);
-    if (placed.tokens.size() == placed.prompt_tokens) {
+    if (!std::exchange(placed.streaming, true)) {
         finish_reading(id, placed.route);
-        if (Worker* decoder = find(placed.route.decode)) decoder->forecast.start_stream();
+        if (Worker* decoder = find(placed.route.decode)) decoder->forecast.start_streams(placed.streams);
     }
-    placed.tokens.push_back(token);
+    if (token.choice == 0) placed.tokens.push_back(token.token);
 }
 
 void Placement::ended(RequestId id) {
@@ -163,7 +173,10 @@ void Placement::ended(RequestId id) {
     const Placed& placed = entry.mapped();
     finish_reading(id, placed.route);
     if (Worker* decoder = find(placed.route.decode)) {
-        decoder->forecast.remove_answer(placed.prompt_tokens, placed.tokens.size() > placed.prompt_tokens);
+        --decoder->requests;
+        for (std::uint32_t i = 0; i < placed.streams; ++i) {
+            decoder->forecast.remove_answer(placed.prompt_tokens, placed.streaming);
+        }
         decoder->forecast.remember(placed.scope, all_but_last(placed.tokens));
     }
 }

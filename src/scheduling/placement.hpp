@@ -42,9 +42,9 @@ public:
     /// How fast `decode` has lately pulled from `prefill`; 0 if it could not.
     void set_link(WorkerId decode, WorkerId prefill, double bytes_per_second, Time now);
 
-    /// Nothing if no worker can decode it. Otherwise the request counts against its workers until ended().
-    std::optional<Route> place(RequestId id, const generation::Request& request, Time now);
-    void generated(RequestId id, Token token);
+    /// The request counts against its workers until ended(). It fails as Generator::generate does.
+    Result<Route> place(RequestId id, const generation::Request& request, Time now);
+    void generated(RequestId id, const generation::Generated& token);
     void ended(RequestId id);
 
 private:
@@ -56,13 +56,18 @@ private:
         Forecast forecast;
         std::unordered_map<WorkerId, Link> links;
         std::uint64_t last_turn = 0;
+        std::uint32_t requests = 0;  ///< That it decodes.
+
+        [[nodiscard]] bool is_full() const { return requests >= forecast.capacity().max_requests; }
     };
     using Workers = std::map<WorkerId, Worker>;
     struct Placed {
         Route route;
         std::string scope;
-        std::vector<Token> tokens;
+        std::vector<Token> tokens;  ///< The prompt and the first choice.
         std::uint32_t prompt_tokens = 0;
+        std::uint32_t streams = 0;  ///< Its choices that can run at once.
+        bool streaming = false;
     };
     struct Choice {
         Workers::iterator worker;

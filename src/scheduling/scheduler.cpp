@@ -31,18 +31,27 @@ Scheduler::Scheduler(const Capacity& capacity, generation::Runner& runner, Outpu
 
 void Scheduler::answer(JobId id, generation::Request request, bool may_fetch) {
     const std::uint64_t length = request.prompt.size() + std::uint64_t{request.max_tokens};
-    if (request.prompt.empty() || request.max_tokens == 0 || length > capacity_.context_tokens) {
+    if (request.prompt.empty() || length > capacity_.context_tokens) {
         outputs_.on_event(id, fail(Errc::invalid_argument,
                                    "a prompt of {} tokens and an answer of {} do not fit this worker's context of {}",
                                    request.prompt.size(), request.max_tokens, capacity_.context_tokens)
                                   .error());
         return;
     }
-    Job job{.id = id, .scope = request.cache_scope, .sampler = runner_.make_sampler(request)};
-    job.tokens = std::move(request.prompt);
-    job.final_length = static_cast<std::uint32_t>(length - 1);
-    job.may_fetch = may_fetch;
-    const Range unread{cache_.match(job.scope, job.first(job.prompt_end())), job.prompt_end()};
+    if (request.choices == 0 || request.choices > generation::max_choices ||
+        (request.max_tokens == 0 && !request.score_prompt)) {
+        outputs_.on_event(id, fail(Errc::invalid_argument, "it cannot write {} choices of {} tokens", request.choices,
+                                   request.max_tokens)
+                                  .error());
+        return;
+    }
+    std::vector<Token> prompt = request.prompt;
+    const auto answer = std::make_shared<Answer>(std::move(request));
+    Job job = begin_choice(id, answer, std::move(prompt));
+    // A KV cache holds no logits.
+    if (answer->request.score_prompt) answer->unscored = job.prompt_end();
+    job.may_fetch = may_fetch && !answer->request.score_prompt;
+    const Range unread{cache_.match(job.scope, job.first(job.scored())), job.prompt_end()};
     enqueue(std::move(job), unread);
 }
 
@@ -62,10 +71,6 @@ void Scheduler::prefill(JobId id, Fetch wanted) {
 }
 
 void Scheduler::enqueue(Job job, Range unread) {
-    if (waiting_.size() >= max_waiting) {
-        outputs_.on_event(job.id, fail(Errc::would_block, "the worker has {} requests waiting", max_waiting).error());
-        return;
-    }
     job.due = std::min(job.due, pace_.due(clock_(), unread));
     wait(std::move(job));
 }
@@ -81,10 +86,12 @@ bool Scheduler::admit() {
     while (!waiting_.empty()) {
         Job& next = waiting_.begin()->second;
         const auto cells = std::min<std::uint32_t>(next.tokens.size() + headroom_tokens, next.final_length);
-        if (!make_room_for(next, cells)) break;
+        const Job* sibling = sibling_to_fork(next);
+        if (!make_room_for(next, cells - (sibling != nullptr ? *sibling->seat->trunk : 0))) break;
         const auto place = std::ranges::upper_bound(admitted_, next.due, {}, &Job::due);
-        seat(*admitted_.insert(place, std::move(next)), cells);
+        Job& job = *admitted_.insert(place, std::move(next));
         waiting_.erase(waiting_.begin());
+        seat(job, cells, sibling);
         admitted = true;
     }
     return admitted;
@@ -97,23 +104,36 @@ bool Scheduler::make_room_for(const Job& job, std::uint32_t cells) {
     for (auto other = admitted_.end();
          reserved + cells > capacity_.kv_tokens || free_sequences_.size() + victims.size() == 0;) {
         if (other == admitted_.begin() || (--other)->due <= job.due) return false;
-        if (other->started || other->seat->leaving) continue;
+        if (other->started || other->seat->leaving || other->id == job.id) continue;
         victims.push_back(other);
-        reserved -= other->seat->reserved;
+        reserved -= other->seat->own_cells();
     }
     for (const auto victim : victims) preempt(victim);
     return true;
 }
 
-void Scheduler::seat(Job& job, std::uint32_t cells) {
+void Scheduler::seat(Job& job, std::uint32_t cells, const Job* sibling) {
     Job::Seat& seat = job.seat.emplace(Job::Seat{});
     seat.sequence = free_sequences_.back();
     free_sequences_.pop_back();
     seat.reserved = cells;
-    reserved_ += cells;
+    if (sibling != nullptr) seat.trunk = sibling->seat->trunk;
+    reserved_ += seat.own_cells();
+    if (sibling == nullptr) return find_prompt(job);
 
+    runner_.fork(sibling->seat->sequence, seat.sequence, *seat.trunk);
+    seat.present = *seat.trunk;
+    seat.cached = sibling->seat->cached;
+    if (sibling->seat->saved) seat.saved = seat.present;
+    job.report = sibling->report;
+    if (job.leads()) branch(job);
+}
+
+/// In the prefix cache, and the rest on a prefill worker.
+void Scheduler::find_prompt(Job& job) {
+    Job::Seat& seat = *job.seat;
     // State that cannot be cut can only be offered as it is computed.
-    const std::uint32_t usable = job.answers() || capacity_.shape.can_cut ? job.prompt_end() : job.offered;
+    const std::uint32_t usable = job.answers() || capacity_.shape.can_cut ? job.scored() : job.offered;
     seat.arriving.append_range(cache_.use(job.scope, job.first(usable)));
     seat.cached = job.promised();
     if (capacity_.prefix_cache_bytes > 0) seat.saved = seat.cached;
@@ -158,19 +178,23 @@ void Scheduler::vacate(Job& job) {
     if (job.seat->fetch != 0) outputs_.stop_fetch(job.id);
     runner_.drop(job.seat->sequence);
     free_sequences_.push_back(job.seat->sequence);
-    reserved_ -= job.seat->reserved;
+    reserved_ -= job.seat->own_cells();
     job.seat.reset();
 }
 
-void Scheduler::end(Job& job, std::optional<Error> error) {
+void Scheduler::end(Job& job) {
     Job::Seat& seat = *job.seat;
     if (std::exchange(seat.fetch, 0) != 0) outputs_.stop_fetch(job.id);
     seat.arriving.clear();
     seat.leaving = true;
-    if (!error) return;
-    seat.saved.reset();
-    leases_.release_all(job.id);
-    outputs_.on_event(job.id, std::move(*error));
+}
+
+/// Ends the whole request, and keeps none of this job's KV.
+void Scheduler::abort(Job& job, Error error) {
+    job.seat->saved.reset();
+    if (job.seat->leaving) return;
+    cancel(job.id);
+    outputs_.on_event(job.id, std::move(error));
 }
 
 Job* Scheduler::find_admitted(JobId id) {
@@ -180,11 +204,10 @@ Job* Scheduler::find_admitted(JobId id) {
 
 void Scheduler::cancel(JobId id) {
     leases_.release_all(id);
-    if (Job* job = find_admitted(id)) {
-        end(*job);
-    } else {
-        std::erase_if(waiting_, [id](const auto& entry) { return entry.second.id == id; });
+    for (Job& job : admitted_) {
+        if (job.id == id) end(job);
     }
+    std::erase_if(waiting_, [id](const auto& entry) { return entry.second.id == id; });
 }
 
 void Scheduler::release(JobId id, Range range) { leases_.release(id, range, clock_()); }
@@ -223,6 +246,7 @@ bool Scheduler::step() {
     }
     // Copies come first: a job that has just ended must be in the cache before its next turn looks there.
     bool worked = copy();
+    worked |= follow_prompts();
     make_room_for_streams();
     if (admit()) {
         copy();

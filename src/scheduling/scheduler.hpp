@@ -39,8 +39,6 @@ public:
 /// offered and cached. It does no I/O and reads only the clock that it is given. One thread.
 class Scheduler {
 public:
-    static constexpr std::size_t max_waiting = 2048;
-
     /// `offers` is memory for chunks in flight: Capacity::offer_bytes(), or none on a worker that only answers.
     Scheduler(const Capacity& capacity, generation::Runner& runner, Outputs& outputs, std::span<std::byte> offers,
               std::function<Time()> clock);
@@ -54,8 +52,10 @@ public:
     /// Queues the reading of a prompt for another worker.
     void prefill(JobId id, Fetch wanted);
 
-    /// Ends a job silently and frees its leases. Unknown ids are ignored, as in the next three.
+    /// Ends a job silently and frees its leases. Unknown ids are ignored, as in the next four.
     void cancel(JobId id);
+    /// Ends one choice silently, if it has had a token.
+    void stop_choice(JobId id, std::uint32_t choice);
     void release(JobId id, Range range);
     void deliver(JobId id, std::uint64_t fetch, Piece piece);
     /// The job keeps what has been delivered, and computes the rest.
@@ -79,13 +79,22 @@ private:
     void wait(Job job);
     bool admit();
     bool make_room_for(const Job& job, std::uint32_t cells);
-    void seat(Job& job, std::uint32_t cells);
+    void seat(Job& job, std::uint32_t cells, const Job* sibling);
+    void find_prompt(Job& job);
     void make_room_for_streams();
     void preempt(Jobs::iterator job);
     void vacate(Job& job);
-    void end(Job& job, std::optional<Error> error = {});
+    void end(Job& job);
+    void abort(Job& job, Error error);
     void give_up_fetch(Job& job, std::string reason);
     Job* find_admitted(JobId id);
+
+    // The choices of one request.
+    Job begin_choice(JobId id, const std::shared_ptr<Answer>& answer, std::vector<Token> prompt);
+    bool follow_prompts();
+    void branch(Job& job);
+    [[nodiscard]] const Job* sibling_to_fork(const Job& job) const;
+    void report(Job& job);
 
     // Copies in and out of the KV cache. Each does one piece if it can, and says whether it did.
     bool copy();
@@ -97,6 +106,8 @@ private:
     bool compute();
     void observe(const Work& work, Time start);
     bool sample(Job& job, std::size_t slice);
+    bool score(Job& job, std::size_t slice, std::uint32_t position);
+    void note_poison(Job& job);
 
     Capacity capacity_;
     generation::Runner& runner_;

@@ -32,8 +32,7 @@ bool Scheduler::copy() {
     repeat(&Scheduler::save_piece);
 
     const auto departed = admitted_.remove_if([this](Job& job) {
-        const Job::Seat& seat = *job.seat;
-        if (!seat.leaving || (seat.saved && *seat.saved < seat.present)) return false;
+        if (!job.seat->leaving || job.seat->has_unsaved()) return false;
         vacate(job);
         return true;
     });
@@ -65,7 +64,7 @@ bool Scheduler::offer_piece(Job& job) {
     const std::span<std::byte> slot = leases_.grant(job.id, range, clock_());
     const auto bytes = runner_.save(job.seat->sequence, range, slot);
     if (!bytes) {
-        end(job, bytes.error());
+        abort(job, bytes.error());
         return true;
     }
     job.offered = range.end;
@@ -76,7 +75,7 @@ bool Scheduler::offer_piece(Job& job) {
 
 bool Scheduler::save_piece(Job& job) {
     Job::Seat& seat = *job.seat;
-    if (!seat.saved || *seat.saved >= seat.present) return false;
+    if (!seat.has_unsaved()) return false;
     // A prompt is saved as soon as it is whole, for requests that share it and come while this one is answered.
     const bool prompt_is_whole = !seat.streaming && seat.present == job.prompt_end();
     if (!seat.leaving && !prompt_is_whole && seat.present - *seat.saved < capacity_.piece_tokens) return false;

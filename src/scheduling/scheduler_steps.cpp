@@ -38,13 +38,20 @@ bool Scheduler::compute() {
     outputs_.before_compute();
     const Time start = clock_();
     if (const auto ran = runner_.run(batch.slices); !ran) {
-        for (Job* job : batch.jobs) end(*job, ran.error());
+        for (Job* job : batch.jobs) abort(*job, ran.error());
         return true;
     }
     bool poisoned = false;
     for (std::size_t i = 0; i < batch.jobs.size(); ++i) {
-        batch.jobs[i]->seat->present += static_cast<std::uint32_t>(batch.slices[i].tokens.size());
-        if (batch.slices[i].wants_logits && !sample(*batch.jobs[i], i)) poisoned = true;
+        Job& job = *batch.jobs[i];
+        const generation::Slice& slice = batch.slices[i];
+        job.seat->present += static_cast<std::uint32_t>(slice.tokens.size());
+        // Another choice of its request has just failed.
+        if (job.seat->leaving) continue;
+        if ((slice.wants_logits && !sample(job, i)) || (slice.wants_scores && !score(job, i, slice.position))) {
+            note_poison(job);
+            poisoned = true;
+        }
     }
     observe(batch.work, start);
     if (!std::ranges::is_sorted(admitted_, {}, &Job::due)) {
@@ -56,28 +63,47 @@ bool Scheduler::compute() {
 
 bool Scheduler::sample(Job& job, std::size_t slice) {
     auto token = job.sampler->next(runner_.logits(slice));
-    if (!token) {
-        // Its neighbours' cells may be to blame, or a prefill worker's, so it gets one more try with none of theirs.
-        if (std::exchange(job.may_fetch, false) && job.report.transferred_tokens > 0) outputs_.distrust_source(job.id);
-        job.report.fallback = "the logits were not finite, so the KV cache was computed again";
-        if (std::exchange(job.was_poisoned, true)) {
-            end(job, Error{Errc::internal, "the model's logits are not finite; its file may be damaged"});
-        }
-        return false;
-    }
+    if (!token) return false;
     job.was_poisoned = false;
     if (!std::exchange(job.started, true)) {
         // From now on it is ahead of all that come later, should it have to stand aside.
         job.due = std::min(job.due, clock_());
-        job.report.cached_tokens = job.seat->cached;
-        job.report.remote_prefill = job.report.transferred_tokens > 0;
-        outputs_.on_event(job.id, job.report);
+        report(job);
     }
     job.seat->streaming = true;
     job.tokens.push_back(token->token);
-    if (token->finish) end(job);
+    token->choice = job.choice;
+    if (token->finish) {
+        token->others_go_on = --job.answer->unfinished > 0;
+        end(job);
+    }
     outputs_.on_event(job.id, std::move(*token));
     return true;
+}
+
+/// The slice begins at `position`. After a preemption, some of it may have been scored before.
+bool Scheduler::score(Job& job, std::size_t slice, std::uint32_t position) {
+    Answer& answer = *job.answer;
+    for (std::uint32_t at = job.scored(); at < job.seat->present; ++at) {
+        auto scored = runner_.score(slice, at - position, job.tokens[at + 1], answer.request.top_logprobs.value_or(0));
+        if (!scored) return false;
+        answer.scores.push_back(std::move(*scored));
+        --answer.unscored;
+        job.was_poisoned = false;
+    }
+    return true;
+}
+
+/// Its neighbours' cells may be to blame, or a prefill worker's, so it gets one more try with none of theirs.
+void Scheduler::note_poison(Job& job) {
+    job.may_fetch = false;
+    if (job.report.transferred_tokens > 0 && !std::exchange(job.answer->distrusted, true)) {
+        outputs_.distrust_source(job.id);
+    }
+    job.report.fallback = "the logits were not finite, so the KV cache was computed again";
+    if (std::exchange(job.was_poisoned, true)) {
+        abort(job, {Errc::internal, "the model's logits are not finite; its file may be damaged"});
+    }
 }
 
 void Scheduler::wipe() {

@@ -17,8 +17,10 @@ struct Work {
     double outputs = 0;   ///< Tokens whose logits are wanted.
     double deepest = 0;   ///< The longest context of any token.
 
-    static Work reading(Range range) {
-        return {static_cast<double>(range.size()), range.size() * (range.begin / 2.0 + range.end / 2.0), 0,
+    /// To score a prompt takes the logits of every token.
+    static Work reading(Range range, bool scores = false) {
+        const auto count = static_cast<double>(range.size());
+        return {count, count * (range.begin / 2.0 + range.end / 2.0), scores ? count : 0,
                 static_cast<double>(range.end)};
     }
     static Work decoding(double streams, double positions) {

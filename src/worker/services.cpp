@@ -73,6 +73,10 @@ void Services::on_message(Client& client, cluster::Message message) {
                        client.answers.erase(cancel.id);
                        client.prefills.erase(cancel.id);
                    },
+                   [&](cluster::StopChoice& stop) {
+                       const auto found = client.answers.find(stop.id);
+                       if (found != client.answers.end()) found->second.stop_choice(stop.choice);
+                   },
                    [&](cluster::Wipe&) { worker_.wipe(); },
                    [&](cluster::AskModelMetadata&) { client.link->send(cluster::ModelMetadata{model_metadata_}); },
                    [&](cluster::Verdict& verdict) {

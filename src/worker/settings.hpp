@@ -17,6 +17,7 @@ struct ModelSettings {
     std::optional<std::uint32_t> chunk_tokens;
     std::optional<std::uint32_t> prefix_cache_mib;
     std::uint32_t parallel = 32;
+    std::uint32_t max_requests = scheduling::default_max_requests;
     bool no_prefix_cache = false;
     std::string kv_type = "f16";
     bool flash_attention = true;

@@ -77,19 +77,25 @@ Result<> Worker::check_token(Token token) const {
     return fail(Errc::invalid_argument, "token {} is not in the vocabulary of {}", token, parts_.vocabulary_size);
 }
 
-generation::Ticket Worker::open(JobId job, Open open, generation::Sink sink, const Result<>& valid,
-                                Engine::Command submit) {
-    open_[job] = std::move(open);
+generation::Ticket Worker::open(JobId job, Open open, generation::Sink sink, Result<> valid, Engine::Command submit) {
+    // Here and not in the scheduler, which would answer only after its step.
+    if (valid && open_.size() >= self_.capacity.max_requests) {
+        valid = fail(Errc::would_block, "the worker holds the {} requests that --max-requests allows", open_.size());
+    }
     sinks_.open(job, std::move(sink));
     if (valid) {
+        open_[job] = std::move(open);
         engine_.post(std::move(submit));
     } else {
-        parts_.loop.post(alive_, [this, job, error = valid.error()] { on_event(job, error); });
+        parts_.loop.post(alive_, [this, job, error = valid.error()] { sinks_.deliver(job, error); });
     }
-    return generation::Ticket([this, job] {
+    const auto cancel = [this, job] {
         if (!sinks_.close(job)) return;
         close(job);
         engine_.post([job](Scheduler& scheduler) { scheduler.cancel(job); });
+    };
+    return generation::Ticket(cancel, [this, job](std::uint32_t choice) {
+        engine_.post([job, choice](Scheduler& scheduler) { scheduler.stop_choice(job, choice); });
     });
 }
 

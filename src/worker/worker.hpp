@@ -55,7 +55,7 @@ private:
 
     Worker(const Parts& parts, cluster::Description self, std::optional<Region> offers);
 
-    generation::Ticket open(JobId job, Open open, generation::Sink sink, const Result<>& valid, Engine::Command submit);
+    generation::Ticket open(JobId job, Open open, generation::Sink sink, Result<> valid, Engine::Command submit);
     void close(JobId job);
     [[nodiscard]] Result<> check_token(Token token) const;
     void on_news(Engine::News news);

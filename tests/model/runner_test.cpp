@@ -105,6 +105,30 @@ TEST_F(RunnerTest, WipingClearsValuesThatAreNotFinite) {
     EXPECT_EQ(finish(0), reference);
 }
 
+TEST_F(RunnerTest, AForkGoesOnAsItsSourceWould) {
+    read({0, prompt_end}, 64);
+    runner->fork(0, 1, prompt_end);
+    const auto reference = finish(0);
+    EXPECT_EQ(finish(1), reference);
+}
+
+TEST_F(RunnerTest, APromptScoresAsIfEachTokenHadBeenSampled) {
+    const std::vector<generation::Slice> slices{{1, 0, std::span(tokens).last(3)},
+                                                {0, 0, std::span(tokens).first(40), false, true}};
+    runner->run(slices).value();
+    std::vector<generation::Generated> scores;
+    for (std::size_t i = 0; i < 40; ++i) scores.push_back(runner->score(1, i, tokens[i + 1], 2).value());
+    runner->wipe();
+    for (std::uint32_t i = 0; i < 40; ++i) {
+        const generation::Slice slice{0, i, std::span(tokens).subspan(i, 1), true};
+        runner->run({&slice, 1}).value();
+        generation::Generated alone{.token = tokens[i + 1]};
+        add_logprobs(alone, runner->logits(0), 2);
+        EXPECT_NEAR(scores[i].logprob, alone.logprob, noise);
+        EXPECT_NEAR(scores[i].alternatives.at(1).logprob, alone.alternatives.at(1).logprob, noise);
+    }
+}
+
 std::vector<Token> draw(const generation::Sampling& sampling, const std::vector<float>& logits, std::size_t count) {
     const auto sampler = make_sampler({.prompt = {1}, .max_tokens = UINT32_MAX, .sampling = sampling}, {});
     std::vector<Token> drawn(count);

@@ -2,78 +2,14 @@
 
 #include <algorithm>
 #include <format>
-#include <random>
 
-#include "scheduling/simulation/cluster.hpp"
+#include "scheduling/traffic.hpp"
 
 namespace baton::simulation {
 namespace {
 
 using scheduling::LocalPrefill;
 using scheduling::Routing;
-
-class Traffic {
-public:
-    explicit Traffic(std::uint64_t seed) : random_(seed) {}
-
-    std::uint32_t between(std::uint32_t least, std::uint32_t most) {
-        return std::uniform_int_distribution(least, most)(random_);
-    }
-
-    std::vector<Token> tokens(std::uint32_t count) {
-        std::vector<Token> made(count);
-        for (Token& token : made) token = static_cast<Token>(between(0, 49'999));
-        return made;
-    }
-
-    /// Short chats, of which every fifth on average is a document instead.
-    std::vector<Arrival> mixed(std::size_t count, double rate) {
-        std::vector<Arrival> arrivals;
-        for (double second = 0; arrivals.size() < count; second += std::exponential_distribution(rate)(random_)) {
-            arrivals.push_back({second, tokens(between(0, 4) == 0 ? 768 : between(1, 64)), between(1, 64)});
-        }
-        return arrivals;
-    }
-
-    /// Conversations that begin alike, in which each turn holds all that was said before.
-    std::vector<Arrival> chats(std::size_t count, std::size_t turns, double pause) {
-        const std::vector<Token> system = tokens(24);
-        std::vector<Arrival> arrivals;
-        for (std::size_t chat = 0; chat < count; ++chat) {
-            std::vector<Token> said = system;
-            for (std::size_t turn = 0; turn < turns; ++turn) {
-                said.append_range(tokens(between(10, 120)));
-                const double second = pause * (static_cast<double>(turn) + between(0, 800) / 1000.0);
-                arrivals.push_back({second, said, between(5, 40)});
-                said.append_range(right_answer(said, arrivals.back().answer_tokens));
-            }
-        }
-        return arrivals;
-    }
-
-private:
-    std::mt19937_64 random_;
-};
-
-/// Simulates, and checks what must hold of every run: right answers, no errors, and nothing left in use.
-Results run_soundly(const Scenario& setup, const std::vector<Arrival>& arrivals) {
-    Results run = simulate(setup, arrivals);
-    for (std::size_t i = 0; i < arrivals.size(); ++i) {
-        const Outcome& outcome = run.outcomes[i];
-        auto expected = right_answer(arrivals[i].prompt, arrivals[i].answer_tokens);
-        // Only a request whose logits are spoilt twice may fail.
-        const bool may_fail = setup.faults.cache_poisoned > 0 && outcome.error && outcome.error->code == Errc::internal;
-        if (outcome.left || may_fail) expected.resize(outcome.answer.size());
-        EXPECT_TRUE(outcome.left || may_fail || (outcome.finished && !outcome.error)) << "request " << i;
-        EXPECT_EQ(outcome.answer, expected) << "request " << i;
-    }
-    for (const WorkerTotals& worker : run.workers) {
-        EXPECT_EQ(worker.load.active_requests, 0);
-        EXPECT_EQ(worker.load.kv_tokens_in_use, 0);
-        EXPECT_EQ(worker.cells, 0);
-    }
-    return run;
-}
 
 double mean(const Results& run, double Outcome::* field) {
     double total = 0;
@@ -101,6 +37,7 @@ TEST(Simulation, AnyClusterAnswersRightlyUnderFaults) {
         setup.faults = every_fault;
         auto arrivals = traffic.mixed(40, 2);
         arrivals.append_range(traffic.chats(6, 5, 4));
+        traffic.vary(arrivals);
         fallbacks += std::ranges::count_if(run_soundly(setup, arrivals).outcomes,
                                            [](const Outcome& outcome) { return !outcome.report.fallback.empty(); });
     }

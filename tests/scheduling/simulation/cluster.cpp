@@ -87,6 +87,7 @@ private:
         scheduling::Route route;
         JobId hand_off = 0;
         Time last_token;
+        std::uint32_t choices_over = 0;
         Outcome outcome;
     };
     struct HandOff {
@@ -131,9 +132,15 @@ private:
 
     void arrive(std::size_t id) {
         const Arrival& arrival = arrivals_[id];
-        const generation::Request request{
-            .prompt = arrival.prompt, .max_tokens = arrival.answer_tokens, .cache_scope = arrival.scope};
-        const scheduling::Route route = requests_[id].route = placement_.place(id, request, now_).value();
+        const generation::Request request{.prompt = arrival.prompt,
+                                          .max_tokens = arrival.answer_tokens,
+                                          .cache_scope = arrival.scope,
+                                          .choices = arrival.choices,
+                                          .score_prompt = arrival.score_prompt};
+        requests_[id].outcome.choices.resize(arrival.choices);
+        const auto placed = placement_.place(id, request, now_);
+        if (!placed) return on_event(id, placed.error());
+        const scheduling::Route route = requests_[id].route = *placed;
         post(route.decode, [=](Scheduler& scheduler) { scheduler.answer(id, request, route.prefill.has_value()); });
 
         if (happens(setup_.faults.client_leaves)) at(sometime_soon(), [this, id] { leave(id); });
@@ -165,7 +172,7 @@ private:
     void on_event(std::size_t id, const generation::Event& event) {
         Request& request = requests_[id];
         Outcome& outcome = request.outcome;
-        if (outcome.left) return;
+        if (outcome.left || outcome.finished) return;
         const double elapsed = seconds(now_ - arrival_time(id));
         if (const auto* started = std::get_if<generation::Started>(&event)) {
             outcome.report = *started;
@@ -173,18 +180,33 @@ private:
             request.last_token = now_;
             stop_hand_off(id);
         } else if (const auto* token = std::get_if<generation::Generated>(&event)) {
-            outcome.answer.push_back(token->token);
+            if (!take_token(id, *token)) return;
             const double gap = seconds(now_ - std::exchange(request.last_token, now_));
             outcome.longest_gap_seconds = std::max(outcome.longest_gap_seconds, gap);
-            placement_.generated(id, token->token);
+            placement_.generated(id, *token);
         } else {
             outcome.error = std::get<Error>(event);
         }
-        if (!generation::is_last(event)) return;
+        // Only a client that stops choices has to count them.
+        const bool all_over = arrivals_[id].stop_after > 0 && request.choices_over == outcome.choices.size();
+        if (!generation::is_last(event) && !all_over) return;
         outcome.finished = true;
         outcome.finish_seconds = elapsed;
         stop_hand_off(id);
         placement_.ended(id);
+    }
+
+    /// False if its choice has been stopped.
+    bool take_token(std::size_t id, const generation::Generated& token) {
+        std::vector<Token>& tokens = requests_[id].outcome.choices.at(token.choice);
+        const std::uint32_t limit = token.choice % 2 == 1 ? arrivals_[id].stop_after : 0;
+        if (limit > 0 && tokens.size() == limit) return false;
+        tokens.push_back(token.token);
+        if (token.finish || tokens.size() == limit) ++requests_[id].choices_over;
+        if (tokens.size() == limit) {
+            post(requests_[id].route.decode, [=](Scheduler& scheduler) { scheduler.stop_choice(id, token.choice); });
+        }
+        return true;
     }
 
     void start_hand_off(std::size_t id, std::uint64_t fetch, const scheduling::Fetch& wanted) {

@@ -47,10 +47,13 @@ struct Arrival {
     std::uint32_t answer_tokens = 1;
     std::string scope;
     bool poisons_prefill = false;
+    std::uint32_t choices = 1;
+    bool score_prompt = false;
+    std::uint32_t stop_after = 0;  ///< If not 0, the client stops each odd choice once it has this many tokens.
 };
 
 struct Outcome {
-    std::vector<Token> answer;
+    std::vector<std::vector<Token>> choices;
     generation::Started report;
     std::optional<Error> error;
     bool finished = false;

@@ -14,33 +14,46 @@ std::uint64_t extend(std::uint64_t hash, Token token) {
 
 Token token_after(std::uint64_t hash) { return static_cast<Token>(hash % 50'000); }
 
+float score_of(Token likeliest, Token next) { return static_cast<float>(-likeliest - next); }
+
 void require(bool condition, const char* rule) {
     if (!condition) throw std::logic_error(rule);
 }
 
 class FakeSampler final : public generation::Sampler {
 public:
-    explicit FakeSampler(std::uint32_t length) : left_(length) {}
+    FakeSampler(std::uint32_t length, std::uint64_t seed) : left_(length), seed_(seed) {}
 
     std::optional<generation::Generated> next(std::span<const float> logits) override {
         if (std::isnan(logits[0])) return std::nullopt;
-        generation::Generated token{.token = static_cast<Token>(logits[0])};
+        generation::Generated token{.token = static_cast<Token>(logits[0]) + static_cast<Token>(seed_)};
         if (--left_ == 0) token.finish = generation::Finish::length;
         return token;
     }
 
 private:
     std::uint32_t left_;
+    std::uint64_t seed_;
 };
 
 }  // namespace
 
-std::vector<Token> right_answer(std::span<const Token> prompt, std::uint32_t length) {
+std::vector<Token> right_answer(std::span<const Token> prompt, std::uint32_t length, std::uint64_t seed) {
     std::uint64_t hash = 0;
     for (const Token token : prompt) hash = extend(hash, token);
     std::vector<Token> answer;
-    while (answer.size() < length) hash = extend(hash, answer.emplace_back(token_after(hash)));
+    while (answer.size() < length) hash = extend(hash, answer.emplace_back(token_after(hash) + seed));
     return answer;
+}
+
+std::vector<float> right_scores(std::span<const Token> prompt) {
+    std::vector<float> scores;
+    std::uint64_t hash = 0;
+    for (std::size_t i = 1; i < prompt.size(); ++i) {
+        hash = extend(hash, prompt[i - 1]);
+        scores.push_back(score_of(token_after(hash), prompt[i]));
+    }
+    return scores;
 }
 
 FakeRunner::FakeRunner(const scheduling::Capacity& capacity, const scheduling::Speed& speed, Time& clock,
@@ -56,29 +69,41 @@ Result<> FakeRunner::run(std::span<const generation::Slice> slices) {
     scheduling::Work work;
     logits_.clear();
     for (const generation::Slice& slice : slices) {
-        auto& cells = sequences_[slice.sequence];
+        auto& cells = sequences_[slice.sequence].cells;
         require(slice.sequence < capacity_.parallel, "a sequence does not exist");
         require(slice.position == cells.size(), "a step does not continue its sequence");
         take_cells(slice.tokens.size());
-        for (const Token token : slice.tokens) cells.push_back(extend(cells.empty() ? 0 : cells.back(), token));
-        logits_.push_back(poisoned_ ? NAN : static_cast<float>(token_after(cells.back())));
+        auto& rows = logits_.emplace_back();
+        for (const Token& token : slice.tokens) {
+            cells.push_back(extend(cells.empty() ? 0 : cells.back(), token));
+            if (!slice.wants_scores && (!slice.wants_logits || &token != &slice.tokens.back())) continue;
+            rows.push_back(poisoned_ ? NAN : static_cast<float>(token_after(cells.back())));
+        }
         work = work + scheduling::Work::reading({slice.position, static_cast<std::uint32_t>(cells.size())});
-        work.outputs += slice.wants_logits ? 1 : 0;
+        work.outputs += static_cast<double>(rows.size());
         prompt_tokens_computed_ += slice.wants_logits ? 0 : slice.tokens.size();
     }
     require(work.tokens <= std::max(capacity_.chunk_tokens, 32U) + capacity_.parallel, "a step is too large");
+    require(work.outputs <= 64 + capacity_.parallel, "a step keeps too many logits");
     const double taken = speed_.of(work) * std::uniform_real_distribution(0.95, 1.05)(random_);
     clock_ += from_seconds(taken);
     busy_seconds_ += taken;
     return {};
 }
 
+std::optional<generation::Generated> FakeRunner::score(std::size_t slice, std::size_t index, Token next,
+                                                       std::uint32_t /*alternatives*/) {
+    const float logit = logits_[slice].at(index);
+    if (std::isnan(logit)) return std::nullopt;
+    return generation::Generated{next, score_of(static_cast<Token>(logit), next)};
+}
+
 std::unique_ptr<generation::Sampler> FakeRunner::make_sampler(const generation::Request& request) {
-    return std::make_unique<FakeSampler>(request.max_tokens);
+    return std::make_unique<FakeSampler>(request.max_tokens, request.sampling.seed);
 }
 
 Result<std::size_t> FakeRunner::save(generation::Sequence sequence, Range range, std::span<std::byte> out) {
-    const auto& cells = sequences_[sequence];
+    const auto& cells = sequences_[sequence].cells;
     const std::size_t bytes = shape.bytes_for(range.size());
     require(range.size() > 0 && range.end <= cells.size() && bytes <= out.size(), "a saved range does not fit");
     require(capacity_.shape.can_cut || range.end == cells.size(), "state was saved from behind its head");
@@ -90,7 +115,7 @@ Result<std::size_t> FakeRunner::save(generation::Sequence sequence, Range range,
 
 Result<> FakeRunner::load(generation::Sequence sequence, Range range, std::uint32_t keep_end,
                           std::span<const std::byte> saved) {
-    auto& cells = sequences_[sequence];
+    auto& cells = sequences_[sequence].cells;
     if (saved.size() != shape.bytes_for(range.size())) return std::unexpected(Error{Errc::protocol, "a short chunk"});
     require(range.begin == cells.size() && keep_end <= range.end, "a loaded range does not continue its sequence");
     require(capacity_.shape.can_cut || keep_end == range.end, "saved state was cut");
@@ -102,8 +127,19 @@ Result<> FakeRunner::load(generation::Sequence sequence, Range range, std::uint3
     return {};
 }
 
+void FakeRunner::fork(generation::Sequence from, generation::Sequence to, std::uint32_t end) {
+    Held& source = sequences_[from];
+    require(!sequences_.contains(to) && end <= source.cells.size(), "a fork does not begin a sequence");
+    require(capacity_.shape.can_cut || end == source.cells.size(), "state was forked from behind its head");
+    if (!source.shared) source.shared = std::make_shared<std::uint32_t>(end);
+    sequences_[to] = {{source.cells.begin(), source.cells.begin() + end}, source.shared};
+}
+
 void FakeRunner::drop(generation::Sequence sequence) {
-    if (const auto entry = sequences_.extract(sequence)) cells_ -= entry.mapped().size();
+    const auto entry = sequences_.extract(sequence);
+    if (!entry) return;
+    const Held& held = entry.mapped();
+    cells_ -= held.cells.size() - (held.shared.use_count() > 1 ? *held.shared : 0);
 }
 
 void FakeRunner::wipe() {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <random>
 #include <vector>
 
@@ -14,7 +15,10 @@ using generation::Range;
 using generation::Token;
 
 /// The one right answer to a prompt. Each token depends on every token before it.
-std::vector<Token> right_answer(std::span<const Token> prompt, std::uint32_t length);
+std::vector<Token> right_answer(std::span<const Token> prompt, std::uint32_t length, std::uint64_t seed = 0);
+
+/// The log-probabilities of a prompt's tokens, from the second on.
+std::vector<float> right_scores(std::span<const Token> prompt);
 
 /// About a 135M model on one core.
 inline constexpr scheduling::Speed slow_cpu{{0.008, 0.001, 0.002, 1.2e-5}, {0.0035, 0.02, 0.002, 5e-6}};
@@ -28,11 +32,14 @@ public:
     FakeRunner(const scheduling::Capacity& capacity, const scheduling::Speed& speed, Time& clock, std::uint64_t seed);
 
     Result<> run(std::span<const generation::Slice> slices) override;
-    std::span<const float> logits(std::size_t slice) override { return {&logits_[slice], 1}; }
+    std::span<const float> logits(std::size_t slice) override { return {&logits_[slice].back(), 1}; }
+    std::optional<generation::Generated> score(std::size_t slice, std::size_t index, Token next,
+                                               std::uint32_t alternatives) override;
     std::unique_ptr<generation::Sampler> make_sampler(const generation::Request& request) override;
     Result<std::size_t> save(generation::Sequence sequence, Range range, std::span<std::byte> out) override;
     Result<> load(generation::Sequence sequence, Range range, std::uint32_t keep_end,
                   std::span<const std::byte> saved) override;
+    void fork(generation::Sequence from, generation::Sequence to, std::uint32_t end) override;
     void drop(generation::Sequence sequence) override;
     void wipe() override;
 
@@ -45,14 +52,19 @@ public:
     void reset_counts() { prompt_tokens_computed_ = 0, busy_seconds_ = 0; }
 
 private:
+    struct Held {
+        std::vector<std::uint64_t> cells;
+        std::shared_ptr<std::uint32_t> shared;  ///< How many of the first it has in common with others.
+    };
+
     void take_cells(std::size_t count);
 
     scheduling::Capacity capacity_;
     scheduling::Speed speed_;
     Time& clock_;
     std::minstd_rand random_;
-    std::map<generation::Sequence, std::vector<std::uint64_t>> sequences_;
-    std::vector<float> logits_;
+    std::map<generation::Sequence, Held> sequences_;
+    std::vector<std::vector<float>> logits_;  ///< For each slice, of the tokens that they were asked for.
     bool poisoned_ = false;
     std::uint64_t cells_ = 0;
     std::uint64_t prompt_tokens_computed_ = 0;
