@@ -40,10 +40,21 @@ struct CacheShape {
     /// Whether a range may be saved, or a saved one cut, short of the sequence's last position. That is silently wrong
     /// for recurrent state and sliding windows.
     bool can_cut = true;
+    /// The part of `fixed_bytes` that is recurrent state, if ranges can be saved without it. Such a range is *bare*. It
+    /// may lie anywhere in its sequence, but is of no use until a later range brings the state.
+    std::uint64_t state_bytes = 0;
 
     [[nodiscard]] std::size_t bytes_for(std::uint32_t tokens) const { return fixed_bytes + tokens * token_bytes; }
-    [[nodiscard]] std::size_t bytes_in_pieces(std::uint32_t tokens, std::uint32_t piece_tokens) const {
+    [[nodiscard]] bool is_bare(Range range, std::size_t bytes) const {
+        return state_bytes > 0 && bytes == bytes_for(range.size()) - state_bytes;
+    }
+    /// Whether a hand-off can lag behind the computing of its prompt.
+    [[nodiscard]] bool can_offer_late() const { return can_cut || state_bytes > 0; }
+    [[nodiscard]] std::size_t bytes_to_cache(std::uint32_t tokens, std::uint32_t piece_tokens) const {
         return bytes_for(tokens) + tokens / piece_tokens * fixed_bytes;
+    }
+    [[nodiscard]] std::size_t bytes_to_send(std::uint32_t tokens, std::uint32_t piece_tokens) const {
+        return bytes_for(tokens) + tokens / piece_tokens * (fixed_bytes - state_bytes);
     }
 };
 
@@ -76,7 +87,11 @@ public:
     /// Writes a range into `out`, which has CacheShape::bytes_for it, and returns the bytes used.
     virtual Result<std::size_t> save(Sequence sequence, Range range, std::span<std::byte> out) = 0;
 
-    /// Appends a saved range up to position `keep_end`. On failure the sequence is as it was.
+    /// As save(), but the range is bare.
+    virtual Result<std::size_t> save_bare(Sequence sequence, Range range, std::span<std::byte> out) = 0;
+
+    /// Appends a saved range up to position `keep_end`. On failure the sequence is as it was. After a bare range it has
+    /// no recurrent state, and must not run.
     virtual Result<> load(Sequence sequence, Range range, std::uint32_t keep_end, std::span<const std::byte> saved) = 0;
 
     /// Begins an empty sequence with the first `end` positions of another. The two share those cells. Unless the cache

@@ -10,6 +10,8 @@
 namespace baton::model {
 namespace {
 
+constexpr llama_state_seq_flags state_only = LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY;
+
 Result<ggml_type> kv_type_named(std::string_view name) {
     for (const ggml_type type : {GGML_TYPE_F16, GGML_TYPE_Q8_0, GGML_TYPE_Q4_0}) {
         if (name == ggml_type_name(type)) return type;
@@ -52,7 +54,10 @@ LlamaRunner::LlamaRunner(llama_context_ptr context, const RunnerOptions& options
       shape_(shape),
       end_tokens_(end_tokens),
       spare_(static_cast<llama_seq_id>(options.sequences)),
-      batch_(llama_batch_init(static_cast<std::int32_t>(options.step_tokens), 0, 1)) {}
+      no_state_(llama_state_seq_get_size_ext(context_.get(), spare_, state_only)),
+      batch_(llama_batch_init(static_cast<std::int32_t>(options.step_tokens), 0, 1)) {
+    llama_state_seq_get_data_ext(context_.get(), no_state_.data(), no_state_.size(), spare_, state_only);
+}
 
 LlamaRunner::~LlamaRunner() { llama_batch_free(batch_); }
 
@@ -103,6 +108,11 @@ std::size_t LlamaRunner::saved_size(Sequence sequence) {
     return llama_state_seq_get_size(context_.get(), static_cast<llama_seq_id>(sequence));
 }
 
+std::size_t LlamaRunner::state_size(Sequence sequence) {
+    return llama_state_seq_get_size_ext(context_.get(), static_cast<llama_seq_id>(sequence), state_only) -
+           no_state_.size();
+}
+
 /// Recurrent state goes along whatever the range, and is copied when either sequence moves on.
 void LlamaRunner::share(Sequence from, Sequence to, Range range) {
     llama_memory_seq_cp(memory_, static_cast<llama_seq_id>(from), static_cast<llama_seq_id>(to),
@@ -111,6 +121,20 @@ void LlamaRunner::share(Sequence from, Sequence to, Range range) {
 
 Result<std::size_t> LlamaRunner::save(Sequence sequence, Range range, std::span<std::byte> out) {
     share(sequence, spare_, range);
+    return save_spare(out);
+}
+
+/// llama.cpp has a flag for the state alone, and none for the rest. But loading an empty state takes the spare's away.
+Result<std::size_t> LlamaRunner::save_bare(Sequence sequence, Range range, std::span<std::byte> out) {
+    share(sequence, spare_, range);
+    if (llama_state_seq_set_data_ext(context_.get(), no_state_.data(), no_state_.size(), spare_, state_only) == 0) {
+        drop(spare_);
+        return fail(Errc::internal, "cannot leave out the recurrent state: {}", take_backend_errors());
+    }
+    return save_spare(out);
+}
+
+Result<std::size_t> LlamaRunner::save_spare(std::span<std::byte> out) {
     const std::size_t bytes =
         llama_state_seq_get_data(context_.get(), reinterpret_cast<std::uint8_t*>(out.data()), out.size(), spare_);
     drop(spare_);
@@ -124,13 +148,17 @@ Result<> LlamaRunner::load_spare(Range range, std::span<const std::byte> saved) 
         return fail(Errc::protocol, "a chunk of {} bytes does not hold positions {} to {}", saved.size(), range.begin,
                     range.end);
     };
-    if (shape_.can_cut && saved.size() != shape_.bytes_for(range.size())) return wrong();
+    const bool bare = shape_.is_bare(range, saved.size());
+    // Only a sliding window leaves cells out.
+    if (shape_.can_offer_late() && !bare && saved.size() != shape_.bytes_for(range.size())) return wrong();
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(saved.data());
     if (llama_state_seq_set_data(context_.get(), bytes, saved.size(), spare_) != saved.size()) {
         return fail(Errc::incompatible, "cannot load a chunk of the KV cache: {}", take_backend_errors());
     }
-    if (std::cmp_not_equal(llama_memory_seq_pos_max(memory_, spare_) + 1, range.end)) return wrong();
-    if (shape_.can_cut && std::cmp_not_equal(llama_memory_seq_pos_min(memory_, spare_), range.begin)) return wrong();
+    // A hybrid tells only the positions that both its parts have: the last with its state, and the first without.
+    if (!bare && std::cmp_not_equal(llama_memory_seq_pos_max(memory_, spare_) + 1, range.end)) return wrong();
+    const bool tells_first = shape_.can_cut || (bare && shape_.token_bytes > 0);
+    if (tells_first && std::cmp_not_equal(llama_memory_seq_pos_min(memory_, spare_), range.begin)) return wrong();
     return {};
 }
 

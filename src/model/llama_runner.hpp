@@ -28,6 +28,7 @@ public:
                                                std::uint32_t alternatives) override;
     std::unique_ptr<generation::Sampler> make_sampler(const generation::Request& request) override;
     Result<std::size_t> save(Sequence sequence, Range range, std::span<std::byte> out) override;
+    Result<std::size_t> save_bare(Sequence sequence, Range range, std::span<std::byte> out) override;
     Result<> load(Sequence sequence, Range range, std::uint32_t keep_end, std::span<const std::byte> saved) override;
     void fork(Sequence from, Sequence to, std::uint32_t end) override;
     void drop(Sequence sequence) override;
@@ -35,12 +36,15 @@ public:
 
     /// Of a whole sequence.
     std::size_t saved_size(Sequence sequence);
+    /// How much of that is recurrent state.
+    std::size_t state_size(Sequence sequence);
 
 private:
     LlamaRunner(llama_context_ptr context, const RunnerOptions& options, const generation::CacheShape& shape,
                 std::span<const generation::Token> end_tokens);
     std::span<const float> logits_of_row(std::int32_t row);
     void share(Sequence from, Sequence to, Range range);
+    Result<std::size_t> save_spare(std::span<std::byte> out);
     Result<> load_spare(Range range, std::span<const std::byte> saved);
 
     llama_context_ptr context_;
@@ -48,6 +52,7 @@ private:
     generation::CacheShape shape_;
     std::span<const generation::Token> end_tokens_;
     llama_seq_id spare_;
+    std::vector<std::uint8_t> no_state_;  ///< The saved recurrent state of an empty sequence.
     llama_batch batch_;
     std::vector<std::int32_t> first_rows_;  ///< In the batch, for each slice and for the end.
 };

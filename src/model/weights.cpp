@@ -60,9 +60,11 @@ Result<generation::CacheShape> Weights::probe(RunnerOptions options) const {
         }
         bytes[position] = runner->saved_size(0);
     }
-    const bool can_cut = !llama_model_is_recurrent(model_.get()) && !llama_model_is_hybrid(model_.get()) &&
-                         llama_model_n_swa(model_.get()) == 0;
-    return generation::CacheShape{2 * bytes[0] - bytes[1], bytes[1] - bytes[0], can_cut};
+    const bool recurrent = llama_model_is_recurrent(model_.get()) || llama_model_is_hybrid(model_.get());
+    const bool windowed = llama_model_n_swa(model_.get()) > 0;
+    // To llama.cpp a sliding window is part of the state, so a model with both cannot leave the state out.
+    return generation::CacheShape{2 * bytes[0] - bytes[1], bytes[1] - bytes[0], !recurrent && !windowed,
+                                  recurrent && !windowed ? runner->state_size(0) : 0};
 }
 
 Result<std::unique_ptr<generation::Runner>> Weights::make_runner(const RunnerOptions& options,

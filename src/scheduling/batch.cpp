@@ -20,7 +20,7 @@ void add(Batch& batch, Job& job, std::uint32_t count, const Work& work) {
 
 }  // namespace
 
-Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_cut, Time now) {
+Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_offer_late, Time now) {
     Batch batch;
     for (Job& job : jobs) {
         if (job.can_compute() && job.seat->streaming) add(batch, job, 1, work_of_token(job));
@@ -38,8 +38,8 @@ Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_cut, Time now)
             add(batch, job, 1, work_of_token(job));
             continue;
         }
-        // State that cannot be cut has to be offered before it moves on.
-        if (!can_cut && job.has_unoffered()) continue;
+        // A sliding window has to be offered before it moves on.
+        if (!can_offer_late && job.has_unoffered()) continue;
         Range chunk = pace.next_chunk(unread);
         const bool scores = chunk.end > job.scored();
         if (scores) {

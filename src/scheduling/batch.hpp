@@ -18,6 +18,6 @@ struct Batch {
 
 /// Plans the next step for admitted jobs, which are in order of `due`. Every stream gets its token; then prompts are
 /// read and new streams begun for as long as the gap budget allows.
-Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_cut, Time now);
+Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_offer_late, Time now);
 
 }  // namespace baton::scheduling

@@ -37,7 +37,7 @@ Range Forecast::unread(const std::string& scope, std::span<const Token> tokens) 
 }
 
 void Forecast::remember(const std::string& scope, std::span<const Token> tokens) {
-    cache_.insert(scope, tokens, capacity_.shape.bytes_in_pieces(unread(scope, tokens).size(), capacity_.piece_tokens));
+    cache_.insert(scope, tokens, capacity_.shape.bytes_to_cache(unread(scope, tokens).size(), capacity_.piece_tokens));
 }
 
 Work Forecast::streams(double count) const {

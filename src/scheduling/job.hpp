@@ -54,6 +54,8 @@ struct Job {
         std::uint64_t fetch = 0;             ///< The hand-off that more pieces are to come from, if not 0.
         std::uint32_t cached = 0;            ///< Positions that came from the prefix cache.
         std::optional<std::uint32_t> saved;  ///< Positions known to be in the prefix cache; nothing once it gave up.
+        bool bare = false;                   ///< Whether its recurrent state is yet to come.
+        std::vector<Piece> set_aside;        ///< Bare pieces that count as saved, and go in the cache when it does.
         bool streaming = false;              ///< Whether it has a token in every step.
         bool leaving = false;                ///< It is over, and stays only until it is saved.
         /// The prompt's cells, if choices may share them. They count in `reserved`, but only once against the cache.

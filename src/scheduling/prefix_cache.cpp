@@ -38,18 +38,23 @@ std::vector<Piece> PrefixCache::use(const std::string& scope, std::span<const To
     const auto path = walk(scope, tokens);
     touch(path);
     std::vector<Piece> pieces;
-    for (const Step& step : path) pieces.emplace_back(step.node->piece).keep_end = step.end;
+    for (const Step& step : path) {
+        pieces.append_range(step.node->bare);
+        pieces.emplace_back(step.node->piece).keep_end = step.end;
+    }
     return pieces;
 }
 
 void PrefixCache::insert(const std::string& scope, std::span<const Token> tokens, std::size_t cost_bytes,
-                         std::span<const std::byte> bytes, std::shared_ptr<const void> owner) {
+                         std::span<const std::byte> bytes, std::shared_ptr<const void> owner, std::vector<Piece> bare) {
     const auto path = walk(scope, tokens);
     const Range range{path.empty() ? 0 : path.back().end, static_cast<std::uint32_t>(tokens.size())};
     if (range.size() > 0) {
         Node& node = nodes_.emplace_front();
         node.tokens.assign(tokens.begin() + range.begin, tokens.end());
-        node.piece = {range, range.end, bytes, std::move(owner)};
+        node.piece = {
+            {bare.empty() ? range.begin : bare.back().range.end, range.end}, range.end, bytes, std::move(owner)};
+        node.bare = std::move(bare);
         node.cost_bytes = cost_bytes;
         const Node* parent = path.empty() ? nullptr : &*path.back().node;
         node.edge = edges_.insert({{parent, range.begin, node.tokens[0], path.empty() ? scope : ""}, nodes_.begin()});

@@ -40,9 +40,11 @@ public:
     /// The pieces of that prefix, in order, which now count as just used. They outlive their eviction.
     std::vector<Piece> use(const std::string& scope, std::span<const Token> tokens);
 
-    /// Adds the KV of `tokens` from match() to their end. It counts as `cost_bytes`.
+    /// Adds the KV of `tokens` from match() to their end: any `bare` pieces, and `bytes` for the rest. They are only
+    /// ever used together, and count as `cost_bytes`.
     void insert(const std::string& scope, std::span<const Token> tokens, std::size_t cost_bytes,
-                std::span<const std::byte> bytes = {}, std::shared_ptr<const void> owner = {});
+                std::span<const std::byte> bytes = {}, std::shared_ptr<const void> owner = {},
+                std::vector<Piece> bare = {});
 
     void clear();
     [[nodiscard]] std::uint64_t tokens() const { return tokens_; }
@@ -56,6 +58,7 @@ private:
 
     struct Node {
         std::vector<Token> tokens;
+        std::vector<Piece> bare;
         Piece piece;
         std::size_t cost_bytes = 0;
         Edges::iterator edge;

@@ -132,11 +132,8 @@ void Scheduler::seat(Job& job, std::uint32_t cells, const Job* sibling) {
 /// In the prefix cache, and the rest on a prefill worker.
 void Scheduler::find_prompt(Job& job) {
     Job::Seat& seat = *job.seat;
-    // State that cannot be cut can only be offered as it is computed.
-    const std::uint32_t usable = job.answers() || capacity_.shape.can_cut ? job.scored() : job.offered;
-    seat.arriving.append_range(cache_.use(job.scope, job.first(usable)));
-    seat.cached = job.promised();
-    if (capacity_.prefix_cache_bytes > 0) seat.saved = seat.cached;
+    // A sliding window can only be offered as it is computed.
+    use_cache(job, job.answers() || capacity_.shape.can_offer_late() ? job.scored() : job.offered);
     if (!job.started) job.report = {.fallback = job.report.fallback};
 
     if (job.may_fetch && seat.cached < job.prompt_end()) {
@@ -145,6 +142,13 @@ void Scheduler::find_prompt(Job& job) {
         outputs_.start_fetch(job.id, seat.fetch,
                              {job.scope, {tokens.begin(), tokens.end()}, seat.cached, seconds(job.due - clock_())});
     }
+}
+
+void Scheduler::use_cache(Job& job, std::uint32_t usable) {
+    Job::Seat& seat = *job.seat;
+    seat.arriving.append_range(cache_.use(job.scope, job.first(usable)));
+    seat.cached = job.promised();
+    if (capacity_.prefix_cache_bytes > 0) seat.saved = seat.cached;
 }
 
 void Scheduler::make_room_for_streams() {
@@ -221,6 +225,10 @@ void Scheduler::deliver(JobId id, std::uint64_t fetch, Piece piece) {
             *job, std::format("positions {} to {} came where {} was next", range.begin, range.end, job->promised()));
         return;
     }
+    if (range.end == job->prompt_end() && capacity_.shape.is_bare(range, piece.bytes.size())) {
+        give_up_fetch(*job, "the last chunk came without the recurrent state");
+        return;
+    }
     job->seat->arriving.emplace_back(std::move(piece)).keep_end = range.end;
     // The hand-off stays open until its last piece is loaded and released.
     if (range.end == job->prompt_end()) job->seat->fetch = 0;
@@ -236,6 +244,17 @@ void Scheduler::give_up_fetch(Job& job, std::string reason) {
     job.seat->fetch = 0;
     job.may_fetch = false;
     job.report.fallback = std::move(reason);
+
+    // Without the state that was to follow them, the chunks that came are of no use.
+    Job::Seat& seat = *job.seat;
+    if (capacity_.shape.state_bytes == 0 || (!seat.bare && job.promised() == seat.cached)) return;
+    runner_.drop(seat.sequence);
+    seat.present = 0;
+    seat.bare = false;
+    seat.arriving.clear();
+    seat.set_aside.clear();
+    job.report = {.fallback = job.report.fallback};
+    use_cache(job, seat.cached);
 }
 
 bool Scheduler::step() {

@@ -81,6 +81,7 @@ private:
     bool make_room_for(const Job& job, std::uint32_t cells);
     void seat(Job& job, std::uint32_t cells, const Job* sibling);
     void find_prompt(Job& job);
+    void use_cache(Job& job, std::uint32_t usable);
     void make_room_for_streams();
     void preempt(Jobs::iterator job);
     void vacate(Job& job);
@@ -101,6 +102,7 @@ private:
     bool load_piece(Job& job);
     bool offer_piece(Job& job);
     bool save_piece(Job& job);
+    void keep(Job& job, Range range);
 
     // Steps of the model.
     bool compute();

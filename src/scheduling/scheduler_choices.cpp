@@ -5,6 +5,7 @@
 // new request would. So no choice ever holds a seat while it waits for one.
 
 #include <algorithm>
+#include <utility>
 
 #include "scheduling/scheduler.hpp"
 

@@ -1,6 +1,7 @@
 // A scheduler's copies of KV: in from the prefix cache or a prefill worker, and out to them.
 
 #include <algorithm>
+#include <utility>
 
 #include "scheduling/scheduler.hpp"
 
@@ -51,6 +52,7 @@ bool Scheduler::load_piece(Job& job) {
         return true;
     }
     seat.present = piece.keep_end;
+    seat.bare = capacity_.shape.is_bare(piece.range, piece.bytes.size());
     if (seat.present > seat.cached) {
         job.report.transferred_tokens += piece.range.size();
         job.report.transferred_bytes += piece.bytes.size();
@@ -62,7 +64,10 @@ bool Scheduler::offer_piece(Job& job) {
     if (!job.has_unoffered() || !leases_.has_slot_for(job.id)) return false;
     const Range range{job.offered, std::min(job.seat->present, job.offered + capacity_.piece_tokens)};
     const std::span<std::byte> slot = leases_.grant(job.id, range, clock_());
-    const auto bytes = runner_.save(job.seat->sequence, range, slot);
+    // Recurrent state is sent once, at the end.
+    const bool bare = capacity_.shape.state_bytes > 0 && range.end < job.prompt_end();
+    const auto bytes =
+        bare ? runner_.save_bare(job.seat->sequence, range, slot) : runner_.save(job.seat->sequence, range, slot);
     if (!bytes) {
         abort(job, bytes.error());
         return true;
@@ -81,21 +86,39 @@ bool Scheduler::save_piece(Job& job) {
     if (!seat.leaving && !prompt_is_whole && seat.present - *seat.saved < capacity_.piece_tokens) return false;
 
     Range range{cache_.match(job.scope, job.first(seat.present)), seat.present};
-    if (range.begin < *seat.saved) {
-        // What it saved is gone already, so the cache is too small for it.
+    if (!seat.set_aside.empty() && seat.set_aside.front().range.begin != range.begin) {
+        // They no longer continue what is cached.
+        seat.saved = seat.set_aside.front().range.begin;
+        seat.set_aside.clear();
+    }
+    if (!seat.set_aside.empty()) range.begin = *seat.saved;
+    // What it saved is gone already, so the cache is too small for it. Or its state will never come.
+    if (range.begin < *seat.saved || (seat.bare && seat.leaving)) {
         seat.saved.reset();
         return true;
     }
-    if (capacity_.shape.can_cut) range.end = std::min(range.end, range.begin + capacity_.piece_tokens);
+    if (capacity_.shape.can_cut || seat.bare) range.end = std::min(range.end, range.begin + capacity_.piece_tokens);
     seat.saved = range.end;
-    if (range.size() == 0) return true;
-
-    const std::size_t room = capacity_.shape.bytes_for(range.size());
-    const auto memory = std::make_shared_for_overwrite<std::byte[]>(room);
-    if (const auto bytes = runner_.save(seat.sequence, range, {memory.get(), room})) {
-        cache_.insert(job.scope, job.first(range.end), room, {memory.get(), *bytes}, memory);
-    }
+    if (range.size() > 0) keep(job, range);
     return true;
+}
+
+void Scheduler::keep(Job& job, Range range) {
+    Job::Seat& seat = *job.seat;
+    const std::size_t room = capacity_.shape.bytes_for(range.size()) - (seat.bare ? capacity_.shape.state_bytes : 0);
+    const auto memory = std::make_shared_for_overwrite<std::byte[]>(room);
+    // A sequence that has no state is saved without.
+    const auto bytes = runner_.save(seat.sequence, range, {memory.get(), room});
+    if (!bytes) {
+        seat.saved.reset();
+    } else if (seat.bare) {
+        seat.set_aside.push_back({range, range.end, {memory.get(), *bytes}, memory});
+    } else {
+        std::size_t cost = room;
+        for (const Piece& piece : seat.set_aside) cost += piece.bytes.size();
+        cache_.insert(job.scope, job.first(range.end), cost, {memory.get(), *bytes}, memory,
+                      std::exchange(seat.set_aside, {}));
+    }
 }
 
 }  // namespace baton::scheduling

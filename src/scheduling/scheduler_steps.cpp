@@ -33,7 +33,7 @@ void Scheduler::observe(const Work& work, Time start) {
 }
 
 bool Scheduler::compute() {
-    const Batch batch = plan_batch(admitted_, pace_, capacity_.shape.can_cut, clock_());
+    const Batch batch = plan_batch(admitted_, pace_, capacity_.shape.can_offer_late(), clock_());
     if (batch.jobs.empty()) return false;
     outputs_.before_compute();
     const Time start = clock_();

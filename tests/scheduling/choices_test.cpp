@@ -8,9 +8,9 @@ namespace {
 using scheduling::LocalPrefill;
 
 TEST(Choices, ShareOnePrefillAndItsCells) {
-    for (const bool can_cut : {true, false}) {
+    for (const auto& shape : FakeRunner::shapes) {
         Scenario setup{.local_prefill = LocalPrefill::never};
-        setup.capacity.shape.can_cut = can_cut;
+        setup.capacity.shape = shape;
         setup.capacity.prefix_cache_bytes = 0;
         // Two copies of the prompt would not fit.
         setup.capacity.context_tokens = setup.capacity.kv_tokens = 900;
@@ -21,10 +21,10 @@ TEST(Choices, ShareOnePrefillAndItsCells) {
 }
 
 TEST(Choices, ThoseThatMustWaitForASeatFindThePromptCached) {
-    for (const bool can_cut : {true, false}) {
+    for (const auto& shape : FakeRunner::shapes) {
         for (const std::uint32_t parallel : {1, 3}) {
             Scenario setup{.local_prefill = LocalPrefill::never};
-            setup.capacity.shape.can_cut = can_cut;
+            setup.capacity.shape = shape;
             setup.capacity.parallel = parallel;
             const auto run =
                 run_soundly(setup, {{.prompt = Traffic(2).tokens(501), .answer_tokens = 9, .choices = 128}});

@@ -31,7 +31,7 @@ TEST(Simulation, AnyClusterAnswersRightlyUnderFaults) {
         setup.capacity.chunk_tokens = traffic.between(8, 128);
         setup.capacity.piece_tokens = traffic.between(128, 256);
         setup.capacity.prefix_cache_bytes = seed % 5 == 0 ? 0 : traffic.between(0, 40'000);
-        setup.capacity.shape.can_cut = seed % 3 != 0;
+        setup.capacity.shape = FakeRunner::shapes[seed % 3];
         setup.routing = static_cast<Routing>(traffic.between(0, 2));
         setup.local_prefill = seed % 2 == 0 ? LocalPrefill::never : LocalPrefill::automatic;
         setup.faults = every_fault;
@@ -137,9 +137,9 @@ TEST(Simulation, AutomaticPrefillIsNeverMuchWorseThanAFixedChoice) {
 TEST(Simulation, LaterTurnsOfAChatMoveOnlyTheirNewTokens) {
     constexpr std::size_t turns = 6;
     const auto arrivals = Traffic(6).chats(24, turns, 40);
-    const auto reused = [&](Routing routing, bool can_cut) {
+    const auto reused = [&](Routing routing, const generation::CacheShape& shape) {
         Scenario setup{.prefill_workers = 2, .decode_workers = 4, .routing = routing};
-        setup.capacity.shape.can_cut = can_cut;
+        setup.capacity.shape = shape;
         const auto run = run_soundly(setup, arrivals);
         double earlier = 0;
         double cached = 0;
@@ -150,9 +150,19 @@ TEST(Simulation, LaterTurnsOfAChatMoveOnlyTheirNewTokens) {
         }
         return cached / earlier;
     };
-    EXPECT_GT(reused(Routing::prefix, true), 0.97);
-    EXPECT_GT(reused(Routing::prefix, false), 0.97);
-    EXPECT_LT(reused(Routing::load, true), 0.8);
+    for (const auto& shape : FakeRunner::shapes) EXPECT_GT(reused(Routing::prefix, shape), 0.97);
+    EXPECT_LT(reused(Routing::load, FakeRunner::shape), 0.8);
+}
+
+TEST(Simulation, RecurrentStateIsSentOnceAndOnePrefillServesEveryDecodeWorker) {
+    Scenario setup{.decode_workers = 2, .routing = Routing::round_robin, .local_prefill = LocalPrefill::never};
+    setup.capacity.shape = FakeRunner::recurrent;
+    const auto prompt = Traffic(12).tokens(2001);
+    const auto run = run_soundly(setup, {{0, prompt}, {100, prompt}, {200, prompt}});
+    EXPECT_EQ(run.outcomes[0].report.transferred_bytes, FakeRunner::recurrent.bytes_for(2000));
+    EXPECT_EQ(run.outcomes[1].report.transferred_bytes, FakeRunner::recurrent.bytes_for(2000));
+    EXPECT_EQ(run.outcomes[2].report.cached_tokens, 2000);
+    EXPECT_EQ(run.prompt_tokens_computed(), 2000);
 }
 
 TEST(Simulation, CachedPrefixesStayWithinTheirScope) {

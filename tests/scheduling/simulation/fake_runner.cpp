@@ -72,6 +72,7 @@ Result<> FakeRunner::run(std::span<const generation::Slice> slices) {
         auto& cells = sequences_[slice.sequence].cells;
         require(slice.sequence < capacity_.parallel, "a sequence does not exist");
         require(slice.position == cells.size(), "a step does not continue its sequence");
+        require(!sequences_[slice.sequence].bare, "a sequence ran without its state");
         take_cells(slice.tokens.size());
         auto& rows = logits_.emplace_back();
         for (const Token& token : slice.tokens) {
@@ -103,10 +104,18 @@ std::unique_ptr<generation::Sampler> FakeRunner::make_sampler(const generation::
 }
 
 Result<std::size_t> FakeRunner::save(generation::Sequence sequence, Range range, std::span<std::byte> out) {
+    const Held& held = sequences_[sequence];
+    const bool at_head = range.end == held.cells.size();
+    require(capacity_.shape.can_cut || held.bare || at_head, "state was saved from behind its head");
+    const std::size_t bytes = save_bare(sequence, range, out).value() + (held.bare ? 0 : capacity_.shape.state_bytes);
+    require(bytes <= out.size(), "the state does not fit");
+    return bytes;
+}
+
+Result<std::size_t> FakeRunner::save_bare(generation::Sequence sequence, Range range, std::span<std::byte> out) {
     const auto& cells = sequences_[sequence].cells;
     const std::size_t bytes = shape.bytes_for(range.size());
     require(range.size() > 0 && range.end <= cells.size() && bytes <= out.size(), "a saved range does not fit");
-    require(capacity_.shape.can_cut || range.end == cells.size(), "state was saved from behind its head");
     std::memcpy(out.data(), &cells[range.begin], bytes);
     if (poisoned_) std::memset(out.data(), 0, bytes);
     clock_ += range.size() * std::chrono::microseconds(2);
@@ -116,7 +125,11 @@ Result<std::size_t> FakeRunner::save(generation::Sequence sequence, Range range,
 Result<> FakeRunner::load(generation::Sequence sequence, Range range, std::uint32_t keep_end,
                           std::span<const std::byte> saved) {
     auto& cells = sequences_[sequence].cells;
-    if (saved.size() != shape.bytes_for(range.size())) return std::unexpected(Error{Errc::protocol, "a short chunk"});
+    const bool bare = capacity_.shape.is_bare(range, saved.size());
+    if (!bare && saved.size() != capacity_.shape.bytes_for(range.size())) {
+        return std::unexpected(Error{Errc::protocol, "a short chunk"});
+    }
+    sequences_[sequence].bare = bare;
     require(range.begin == cells.size() && keep_end <= range.end, "a loaded range does not continue its sequence");
     require(capacity_.shape.can_cut || keep_end == range.end, "saved state was cut");
     take_cells(keep_end - range.begin);
@@ -132,7 +145,7 @@ void FakeRunner::fork(generation::Sequence from, generation::Sequence to, std::u
     require(!sequences_.contains(to) && end <= source.cells.size(), "a fork does not begin a sequence");
     require(capacity_.shape.can_cut || end == source.cells.size(), "state was forked from behind its head");
     if (!source.shared) source.shared = std::make_shared<std::uint32_t>(end);
-    sequences_[to] = {{source.cells.begin(), source.cells.begin() + end}, source.shared};
+    sequences_[to] = {{source.cells.begin(), source.cells.begin() + end}, source.shared, source.bare};
 }
 
 void FakeRunner::drop(generation::Sequence sequence) {

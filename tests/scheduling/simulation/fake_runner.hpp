@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -28,6 +29,9 @@ inline constexpr scheduling::Speed slow_cpu{{0.008, 0.001, 0.002, 1.2e-5}, {0.00
 class FakeRunner final : public generation::Runner {
 public:
     static constexpr generation::CacheShape shape{.token_bytes = sizeof(std::uint64_t)};
+    static constexpr generation::CacheShape windowed{.token_bytes = shape.token_bytes, .can_cut = false};
+    static constexpr generation::CacheShape recurrent{1000, shape.token_bytes, false, 1000};
+    static constexpr std::array shapes{shape, windowed, recurrent};
 
     FakeRunner(const scheduling::Capacity& capacity, const scheduling::Speed& speed, Time& clock, std::uint64_t seed);
 
@@ -37,6 +41,7 @@ public:
                                                std::uint32_t alternatives) override;
     std::unique_ptr<generation::Sampler> make_sampler(const generation::Request& request) override;
     Result<std::size_t> save(generation::Sequence sequence, Range range, std::span<std::byte> out) override;
+    Result<std::size_t> save_bare(generation::Sequence sequence, Range range, std::span<std::byte> out) override;
     Result<> load(generation::Sequence sequence, Range range, std::uint32_t keep_end,
                   std::span<const std::byte> saved) override;
     void fork(generation::Sequence from, generation::Sequence to, std::uint32_t end) override;
@@ -55,6 +60,7 @@ private:
     struct Held {
         std::vector<std::uint64_t> cells;
         std::shared_ptr<std::uint32_t> shared;  ///< How many of the first it has in common with others.
+        bool bare = false;
     };
 
     void take_cells(std::size_t count);
