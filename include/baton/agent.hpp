@@ -28,6 +28,7 @@ struct AgentOptions {
     /// What peers should dial, best first, each "host" or "host:port" ("[::1]:port"). If empty, where it listens.
     std::vector<std::string> advertise;
     /// Transports to use, by name. If empty, those in BATON_TRANSPORTS, or else all. The fastest that works is used.
+    /// "cuda" brings "shm" with it.
     std::vector<std::string> transports;
     Encryption encryption = Encryption::between_hosts;
 };
@@ -62,6 +63,11 @@ public:
     /// Registers the caller's memory, which must stay valid until it is deregistered. If `peer` is given, only the
     /// holder of metadata(peer) reaches it.
     Result<Region> register_memory(std::span<std::byte> memory, Access access, std::string peer = {});
+
+    /// The same for memory of a CUDA device, from any allocator that uses the device's primary context, as the CUDA
+    /// runtime does. The first call loads the driver. It may be part of an allocation, as a PyTorch tensor is.
+    Result<Region> register_device_memory(std::span<std::byte> memory, Access access, std::string peer = {},
+                                          Exposure exposure = Exposure::region);
 
     /// Allocates and registers zeroed memory, out of which peers on this host copy in one step instead of two. To do so
     /// they map all of it read-only: those that `access` lets read, and, if it is for every peer to read, those that it

@@ -25,6 +25,17 @@ enum class Access : std::uint8_t {
     put_short,
 };
 
+/// Which peers on this host may map a region of device memory, and so copy out of it in one step instead of two.
+/// CUDA maps only whole allocations, always for reading and writing, and a mapping cannot be taken back.
+enum class Exposure : std::uint8_t {
+    /// Only those to whom that gives no more than the region's access: it is read_write, and a whole allocation.
+    region,
+    /// Those that may read the region, and those that it is written to unless it is for one named peer. They can then
+    /// read and write the whole allocation, whatever else lies in it.
+    allocation,
+    none,
+};
+
 /// A region as its peers see it.
 struct RegionInfo {
     RegionId id = 0;
@@ -41,6 +52,7 @@ public:
     ~Region();
 
     [[nodiscard]] RegionId id() const;
+    /// For device memory these are the device's addresses, which the CPU cannot read.
     [[nodiscard]] std::span<std::byte> bytes() const;
     [[nodiscard]] Span span(std::uint64_t offset, std::uint64_t length) const { return {id(), offset, length}; }
     [[nodiscard]] Span all() const { return span(0, bytes().size()); }

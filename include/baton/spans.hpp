@@ -13,6 +13,10 @@ namespace baton {
 /// Names a region within its agent. An agent never gives out the same id twice.
 using RegionId = std::uint32_t;
 
+/// The ids of regions in a device's memory have this bit, so that a peer can tell them from the id alone.
+inline constexpr RegionId device_region_bit = RegionId{1} << 31;
+constexpr bool is_device_region(RegionId region) { return (region & device_region_bit) != 0; }
+
 /// A range of bytes in a region.
 struct Span {
     RegionId region = 0;

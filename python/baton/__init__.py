@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from baton.errors import Error as Error
     from baton.peer import Peer as Peer
     from baton.region import Access as Access
+    from baton.region import Exposure as Exposure
     from baton.region import Region as Region
     from baton.region import RegionInfo as RegionInfo
     from baton.spans import BlockRun as BlockRun
@@ -28,7 +29,7 @@ else:
         "agent": ("Agent", "Notification", "TransportStatus", "probe_transports"),
         "errors": ("Error",),
         "peer": ("Peer",),
-        "region": ("Access", "Region", "RegionInfo"),
+        "region": ("Access", "Exposure", "Region", "RegionInfo"),
         "spans": ("BlockRun", "Span"),
         "transfer": ("Telemetry", "Transfer"),
     }

@@ -1,5 +1,6 @@
 """What an agent owns. Nothing here points back at the public objects, so dropping those closes the agent at once."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from baton import _core
@@ -14,6 +15,7 @@ class Holdings:
         self.core = core
         self.regions: dict[int, _core.Region] = {}
         self.read_only: set[int] = set()
+        self.current_streams: dict[int, Callable[[], int]] = {}  # By region, for tensors of a known library.
         self.peers: dict[object, _core.Peer] = {}
         self.unflushed: set[object] = set()  # The keys of peers that may still have messages or puts queued.
         self.callbacks = Callbacks(core)
@@ -31,6 +33,7 @@ class Holdings:
             region.deregister()
         self.regions.pop(region_id, None)
         self.read_only.discard(region_id)
+        self.current_streams.pop(region_id, None)
 
     def keep_peer(self, peer: _core.Peer) -> object:
         key = object()

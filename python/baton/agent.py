@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 from baton import _core
 from baton._closing import Closing
 from baton._holdings import Holdings
+from baton._streams import current_stream_of
 from baton._waiting import in_slices
 from baton.errors import InvalidArgument
 from baton.peer import DEFAULT_LINGER, Peer
-from baton.region import Access, Region
+from baton.region import Access, Exposure, Region
 from baton.spans import Tensor
 
 
@@ -70,13 +71,31 @@ class Agent(Closing):
     def name(self) -> str:
         return self._core.name
 
-    def register_memory(self, memory: Buffer | Tensor, access: Access = "none", *, peer: str = "") -> Region:
-        """Registers contiguous host memory in place, and keeps it alive until the region is closed.
+    def register_memory(
+        self, memory: Buffer | Tensor, access: Access = "none", *, peer: str = "", exposure: Exposure = "region"
+    ) -> Region:
+        """Registers contiguous host or CUDA memory in place, and keeps it alive until the region is closed.
 
         `access` is what peers may do with it. If `peer` is given, only the holder of `metadata(peer)` reaches it.
+        `exposure` says which peers on this host may map CUDA memory; "allocation" shows them all that is beside it.
         """
-        core = self._core.register_memory(memory, _choose(_core.Access, access), peer)
+        core = self._core.register_memory(
+            memory, _choose(_core.Access, access), peer, _choose(_core.Exposure, exposure)
+        )
+        if stream := current_stream_of(memory):
+            self._holdings.current_streams[core.id] = stream
         return Region(self, self._holdings.keep_region(core), access)
+
+    def register_device_address(
+        self, address: int, size: int, access: Access = "none", *, peer: str = "", exposure: Exposure = "region"
+    ) -> Region:
+        """As `register_memory`, for CUDA memory that the caller keeps alive until the region is closed."""
+        if not 0 <= address <= address + size < 1 << 64:
+            raise InvalidArgument(f"{size} bytes at {address:#x} are no range of addresses")
+        choices = _choose(_core.Access, access), peer, _choose(_core.Exposure, exposure)
+        return Region(
+            self, self._holdings.keep_region(self._core.register_device_address(address, size, *choices)), access
+        )
 
     def allocate(self, size: int, access: Access = "none", *, peer: str = "") -> Region:
         """Allocates and registers zeroed memory, out of which peers on this host copy in one step instead of two."""

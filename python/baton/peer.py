@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 from baton import _core
 from baton._closing import Closing
 from baton._core import SpanList
+from baton._streams import DEFAULT_STREAM, Handle, handle_of
 from baton.errors import Cancelled, InvalidArgument
 from baton.region import Access, Region, RegionInfo
 from baton.spans import Rows, Span
@@ -59,19 +60,47 @@ class Peer(Closing):
         self._live.update(metadata)
 
     def read(
-        self, local: Spans, remote: Spans, *, notification: Buffer | str | None = None, timeout: float = DEFAULT_TIMEOUT
+        self,
+        local: Spans,
+        remote: Spans,
+        *,
+        notification: Buffer | str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        after: object = None,
     ) -> Transfer:
-        """Copies the peer's `remote` bytes into `local`. The two hold equally many, and may be cut differently."""
+        """Copies the peer's `remote` bytes into `local`. The two hold equally many, and may be cut differently.
+
+        It starts when what is now queued on `after` has finished: a CUDA stream or event, or "nothing". By default that
+        is the current stream of the local tensor's library, or for other device memory the default stream.
+        """
         local = _as_list(local)
         if self._holdings.read_only and (named := self._holdings.read_only & local._regions()):
             raise InvalidArgument(f"region {min(named)} is read-only memory, and cannot be the destination of a read")
-        return self._posted(self._live.read(local, _as_list(remote), timeout, notification), notification)
+        read = self._live.read(local, _as_list(remote), timeout, notification, *self._handle(local, after))
+        return self._posted(read, notification)
 
     def write(
-        self, local: Spans, remote: Spans, *, notification: Buffer | str | None = None, timeout: float = DEFAULT_TIMEOUT
+        self,
+        local: Spans,
+        remote: Spans,
+        *,
+        notification: Buffer | str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        after: object = None,
     ) -> Transfer:
         """Copies `local` into the peer's `remote` bytes. It is done when they are all in the peer's memory."""
-        return self._posted(self._live.write(_as_list(local), _as_list(remote), timeout, notification), notification)
+        local = _as_list(local)
+        write = self._live.write(local, _as_list(remote), timeout, notification, *self._handle(local, after))
+        return self._posted(write, notification)
+
+    def _handle(self, local: SpanList, after: object) -> Handle:
+        if after is not None:
+            return handle_of(after)
+        if streams := self._holdings.current_streams:
+            for region in local._regions():
+                if current := streams.get(region):
+                    return _core.After.stream, current()
+        return DEFAULT_STREAM
 
     def _posted(self, transfer: _core.Transfer, notification: object) -> Transfer:
         # The notification is queued when the transfer is done, so it may still be here when the caller closes.

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from baton.agent import Agent
 
 type Access = Literal["none", "read", "write", "read_write", "put_short"]
+type Exposure = Literal["region", "allocation", "none"]
 
 
 class RegionInfo(NamedTuple):
@@ -34,7 +35,7 @@ class RegionInfo(NamedTuple):
 class Region(Closing):
     """A registration, which lasts until it or its agent is closed.
 
-    It is a buffer and a DLPack tensor of bytes. A view of it keeps the memory alive, even after `close`.
+    In host memory it is a buffer and a DLPack tensor of bytes. A view of it keeps the memory alive, even after `close`.
     """
 
     def __init__(self, agent: Agent, core: _core.Region, access: Access) -> None:

@@ -22,6 +22,7 @@ class Telemetry(NamedTuple):
     posted: float
     started: float | None
     ended: float | None
+    fallback: str  # Why device memory did not go by "cuda-ipc", if it did not.
 
 
 class Transfer:

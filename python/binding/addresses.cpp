@@ -1,6 +1,8 @@
 // Raw addresses, as NIXL's callers name memory, turned into the region ids and offsets that cross the wire.
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -126,7 +128,7 @@ void bind_addresses(nb::module_& module) {
     module.def("memory_at", memory_at);
     module.def("locate", [](nb::handle memory) {
         const Pin pin(memory);
-        return std::pair(reinterpret_cast<std::uintptr_t>(pin.bytes().data()), pin.bytes().size());
+        return std::tuple(reinterpret_cast<std::uintptr_t>(pin.bytes().data()), pin.bytes().size(), pin.device());
     });
     module.def("copy_tuples", [](nb::handle tuples, const nb::ndarray<std::uint64_t, nb::ndim<2>, nb::c_contig>& out) {
         copy_tuples(tuples, out.shape(0), out.shape(1), out.data());

@@ -1,6 +1,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <bit>
+
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "baton/agent.hpp"
@@ -40,6 +42,10 @@ bool is_done(std::optional<Result<>> outcome) {
 }
 
 nb::object view(nb::pointer_and_handle<BoundRegion> self) {
+    if (is_device_region(self.p->region.get().id())) {
+        raise(
+            fail(Errc::invalid_argument, "a region of device memory has no view; use the tensor that was registered"));
+    }
     const std::span<std::byte> bytes = self.p->region.get().bytes();
     const auto as = [&]<class Byte>() -> nb::object {
         return nb::ndarray<nb::array_api, Byte>(bytes.data(), {bytes.size()}, self.h).cast();
@@ -63,7 +69,7 @@ nb::tuple telemetry(const BoundTransfer& self) {
         return time == Time{} ? nb::none() : nb::cast(seconds(time.time_since_epoch()));
     };
     return nb::make_tuple(to_text(seen.transport), to_text(seen.path), seen.bytes, seen.spans, moment(seen.posted),
-                          moment(seen.started), moment(seen.ended));
+                          moment(seen.started), moment(seen.ended), to_text(seen.fallback));
 }
 
 /// Does none of the agent's work, and gives up the GIL only once.
@@ -93,8 +99,8 @@ void bind_transfer(nb::module_& module) {
 
 template <Transfer (Peer::*Post)(SpanList, SpanList, TransferOptions)>
 BoundTransfer post(const BoundPeer& self, const BoundList& local, const BoundList& remote, double timeout,
-                   nb::handle notification) {
-    TransferOptions options{.timeout = to_duration(timeout)};
+                   nb::handle notification, After::Kind after, std::uintptr_t handle) {
+    TransferOptions options{.timeout = to_duration(timeout), .after = {after, std::bit_cast<void*>(handle)}};
     if (!notification.is_none()) options.notification = to_bytes(notification);
     return BoundTransfer(
         self.call([&](Peer& peer) { return (peer.*Post)(local.list, remote.list, std::move(options)); }));
@@ -130,7 +136,7 @@ nb::list regions(const BoundPeer& self) {
 void bind_peer(nb::module_& module) {
     const auto bind_post = [](auto& type, const char* name, auto function) {
         type.def(name, function, nb::arg("local"), nb::arg("remote"), nb::arg("timeout"),
-                 nb::arg("notification").none());
+                 nb::arg("notification").none(), nb::arg("after"), nb::arg("handle"));
     };
     nb::class_<BoundPeer> type(module, "Peer");
     bind_post(type, "read", post<&Peer::read>);
@@ -150,15 +156,26 @@ void create(BoundAgent* self, nb::handle name, std::string host, std::uint16_t p
     new (self) BoundAgent(value_or_raise(without_gil([&] { return Agent::create(std::move(options)); })));
 }
 
-BoundRegion register_memory(const BoundAgent& self, nb::handle memory, Access access, nb::handle peer) {
+BoundRegion register_memory(const BoundAgent& self, nb::handle memory, Access access, nb::handle peer,
+                            Exposure exposure) {
     Pin pin(memory);
     if (pin.read_only() && access != Access::none && access != Access::read) {
         raise(fail(Errc::invalid_argument, "this {} is read-only, so its access can only be \"none\" or \"read\"",
                    nb::inst_name(memory).c_str()));
     }
-    auto region = self.call(
-        [&, name = to_bytes(peer)](Agent& agent) { return agent.register_memory(pin.bytes(), access, name); });
+    auto region = self.call([&, name = to_bytes(peer)](Agent& agent) {
+        return pin.device() ? agent.register_device_memory(pin.bytes(), access, name, exposure)
+                            : agent.register_memory(pin.bytes(), access, name);
+    });
     return {std::move(pin), Handle(value_or_raise(std::move(region)))};
+}
+
+BoundRegion register_device_address(const BoundAgent& self, std::uintptr_t address, std::size_t size, Access access,
+                                    nb::handle peer, Exposure exposure) {
+    auto region = self.call([&, name = to_bytes(peer)](Agent& agent) {
+        return agent.register_device_memory({std::bit_cast<std::byte*>(address), size}, access, name, exposure);
+    });
+    return {std::nullopt, Handle(value_or_raise(std::move(region)))};
 }
 
 BoundRegion allocate(const BoundAgent& self, std::size_t size, Access access, nb::handle peer) {
@@ -196,6 +213,7 @@ void bind_agent(nb::module_& module) {
         .def_prop_ro("name", [](const BoundAgent& self) { return to_text(self.get().name()); })
         .def_prop_ro("usable", &BoundAgent::usable)
         .def("register_memory", register_memory)
+        .def("register_device_address", register_device_address)
         .def("allocate", allocate)
         .def("metadata", metadata)
         .def("connect", connect)
@@ -228,6 +246,15 @@ void bind_engine(nb::module_& module) {
         .value("between_hosts", Encryption::between_hosts)
         .value("always", Encryption::always)
         .value("never", Encryption::never);
+    nb::enum_<Exposure>(module, "Exposure")
+        .value("region", Exposure::region)
+        .value("allocation", Exposure::allocation)
+        .value("none", Exposure::none);
+    nb::enum_<After::Kind>(module, "After")
+        .value("default_stream", After::Kind::default_stream)
+        .value("stream", After::Kind::stream)
+        .value("event", After::Kind::event)
+        .value("nothing", After::Kind::nothing);
     bind_region(module);
     bind_transfer(module);
     bind_peer(module);

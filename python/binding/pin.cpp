@@ -13,24 +13,27 @@ namespace {
 constexpr std::string_view scattered =
     "is not contiguous; register the whole of its base, and name the parts with spans";
 
-void require_host_memory(nb::handle object) {
-    const int device = nb::cast<int>(nb::int_(object.attr("__dlpack_device__")()[0]));
-    if (device == nb::device::cpu::value || device == nb::device::cuda_host::value ||
-        device == nb::device::rocm_host::value) {
-        return;
+std::optional<int> device_of(nb::handle tensor) {
+    const nb::object place = tensor.attr("__dlpack_device__")();
+    switch (const int kind = nb::cast<int>(nb::int_(place[0]))) {
+        case nb::device::cpu::value:
+        case nb::device::cuda_host::value:
+        case nb::device::rocm_host::value: return std::nullopt;
+        case nb::device::cuda::value:
+        case nb::device::cuda_managed::value: return nb::cast<int>(nb::int_(place[1]));
+        default:
+            refuse(tensor, std::format("is on a device of DLPack type {}, and Baton moves host and CUDA memory", kind));
     }
-    const std::string kind = device == nb::device::cuda::value   ? "CUDA"
-                             : device == nb::device::rocm::value ? "ROCm"
-                                                                 : std::format("DLPack device type {}", device);
-    refuse(object, std::format("is in device memory ({}), and Baton moves only host memory", kind));
 }
 
 }  // namespace
 
 Pin::Pin(nb::handle object) {
     const bool is_tensor = nb::hasattr(object, "__dlpack_device__");
-    if (is_tensor) require_host_memory(object);
-    if (PyObject_CheckBuffer(object.ptr()) != 0) {
+    if (is_tensor) device_ = device_of(object);
+    if (device_) {
+        hold_device_tensor(object);
+    } else if (PyObject_CheckBuffer(object.ptr()) != 0) {
         hold_buffer(object);
     } else if (is_tensor) {
         hold_tensor(object);
@@ -66,6 +69,12 @@ void Pin::hold_tensor(nb::handle object) {
     bytes_ = {static_cast<std::byte*>(const_cast<void*>(tensor_.data())), tensor_.nbytes()};
     nb::ndarray<> writable;
     read_only_ = !nb::try_cast(object, writable, false);
+}
+
+void Pin::hold_device_tensor(nb::handle object) {
+    // Each transfer is ordered against a stream, so nothing needs to be synchronised now.
+    if (!nb::try_cast(object.attr("__dlpack__")(nb::arg("stream") = -1), tensor_, false)) refuse(object, scattered);
+    bytes_ = {static_cast<std::byte*>(const_cast<void*>(tensor_.data())), tensor_.nbytes()};
 }
 
 }  // namespace baton::python

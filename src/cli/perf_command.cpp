@@ -19,6 +19,7 @@ Examples:
   baton perf put_lat --transport shm
   baton perf notify_bw --transport tcp --size 8,1KiB --json
   baton perf kv_blocks --op read,write --size 512,4KiB,32KiB,1MiB --memory baton
+  baton perf kv_blocks --op read,write --size 4KiB,32KiB --memory device
   baton perf kv_blocks --transport tcp --encrypt --size 5000 --misalign 3 --poll-ms 50
 
 Across two hosts, each of which must reach the other. The file holds a key, so copy it safely:
@@ -40,7 +41,8 @@ Result<> run_perf(PerfSettings settings) {
     perf::Plan& plan = settings.plan;
     AgentOptions& agent = settings.agent;
     if (settings.encrypt) {
-        if (settings.transport == "shm") return fail(Errc::invalid_argument, "--encrypt needs --transport tcp");
+        if (!settings.transport.empty() && settings.transport != "tcp")
+            return fail(Errc::invalid_argument, "--encrypt needs --transport tcp");
         settings.transport = "tcp";
         agent.encryption = Encryption::always;
     }
@@ -79,8 +81,8 @@ void add_block_options(CLI::App& command, perf::Plan& plan) {
             ->delimiter(',')
             ->allow_extra_args(false)
             ->check(CLI::IsMember({"read", "write"})),
-        command.add_option("--memory", plan.memory, "Who allocates the pools")
-            ->check(CLI::IsMember({"caller", "baton"})),
+        command.add_option("--memory", plan.memory, "Who allocates the pools, or the first CUDA device")
+            ->check(CLI::IsMember({"caller", "baton", "device", "device-unexposed"})),
         command.add_flag("--small-pages", plan.small_pages, "Keep the caller's memory out of huge pages"),
         command.add_option("--pool", plan.workload.pool_bytes, "The pool on each side")->transform(byte_count()),
         command.add_option("--max-bytes", plan.workload.max_bytes, "Most bytes in a transfer")->transform(byte_count()),
@@ -109,7 +111,7 @@ void add_perf_command(CLI::App& app, Action& action) {
 
     auto* test = command.add_option("test", plan.test, "What to measure")
                      ->check(CLI::IsMember(std::vector<std::string>(perf::test_names.begin(), perf::test_names.end())));
-    command.add_option("--transport", settings->transport, "shm or tcp; by default the fastest that works");
+    command.add_option("--transport", settings->transport, "cuda, shm or tcp; by default the fastest that works");
     command.add_option("--size", plan.sizes, "Of a message (8) or a block (32KiB); a list runs each")
         ->delimiter(',')
         ->allow_extra_args(false)

@@ -1,4 +1,5 @@
 baton_layer(transfer PUBLIC baton_base)
+include(cuda/Cuda.cmake)
 
 add_library(baton::transfer ALIAS baton_transfer)
 set_target_properties(baton_transfer PROPERTIES EXPORT_NAME transfer)

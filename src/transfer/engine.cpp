@@ -20,12 +20,13 @@ Result<std::shared_ptr<Engine>> Engine::start(AgentOptions options) {
     if (options.name.size() > max_name_bytes) {
         return fail(Errc::invalid_argument, "an agent's name has at most {} bytes", max_name_bytes);
     }
-    BATON_LET(transports, choose_transports(options.transports));
+    BATON_LET(choice, choose_transports(options.transports));
     BATON_LET(descriptors, Driver::open_descriptors());
     if (options.name.empty()) options.name = random_id();
-    const bool chosen = transports.size() < all_transports().size();
-    auto engine = std::make_shared<Engine>(std::move(descriptors),
-                                           ConnectSettings{options.name, std::move(transports), options.encryption});
+    const bool chosen = choice.transports.size() < all_transports().size();
+    auto engine = std::make_shared<Engine>(
+        std::move(descriptors),
+        ConnectSettings{options.name, std::move(choice.transports), options.encryption, choice.cuda});
     BATON_TRY(engine->listen(options, chosen));
     engine->driver_.start(engine);
     return engine;
@@ -47,21 +48,22 @@ Result<> Engine::listen(const AgentOptions& options, bool every_transport_is_nee
             endpoints_.push_back({std::string(transport->name()), std::move(address)});
         }
         acceptors_.emplace_back(driver_.loop(), settings_, gate_, *transport, std::move(listening->socket),
-                                std::bind_front(&Engine::admit, this));
+                                std::bind_front(&Engine::admit, this, transport));
     }
     if (acceptors_.empty()) return fail(Errc::unavailable, "no transport works here; `baton doctor` says why");
     return {};
 }
 
-void Engine::admit(Visitor visitor, std::unique_ptr<Channel> channel) {
+void Engine::admit(const Transport* transport, Visitor visitor, std::unique_ptr<Channel> channel) {
     // Bytes left in a connection that its sender gave up must not land on top of what it sends through this one.
     sessions_.remove_if(
         [&](const Session& old) { return old.visitor().link == visitor.link && old.visitor().name == visitor.name; });
     const auto sweep_soon = [this] {
         sweep_.start(driver_.loop(), {}, [this] { sessions_.remove_if(std::mem_fn(&Session::ended)); });
     };
-    sessions_.emplace_back(driver_, registry_, inbox_, ++sessions_admitted_, std::move(visitor), std::move(channel),
-                           sweep_soon);
+    // A peer on another host has no business naming handles of this one.
+    sessions_.emplace_back(driver_, registry_, settings_.cuda && transport->is_local(), inbox_, ++sessions_admitted_,
+                           std::move(visitor), std::move(channel), sweep_soon);
 }
 
 Result<std::shared_ptr<const LocalRegion>> Engine::add_region(LocalRegion region) {

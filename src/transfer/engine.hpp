@@ -37,7 +37,7 @@ public:
 
 private:
     Result<> listen(const AgentOptions& options, bool every_transport_is_needed);
-    void admit(Visitor visitor, std::unique_ptr<Channel> channel);
+    void admit(const Transport* transport, Visitor visitor, std::unique_ptr<Channel> channel);
     void retire(const std::shared_ptr<Remote>& remote, const Error& reason);
     void drop(const std::shared_ptr<Remote>& remote);
 

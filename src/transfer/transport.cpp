@@ -5,6 +5,7 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
+#include "transfer/device/device.hpp"
 #include "transfer/shm/transport.hpp"
 #include "transfer/tcp/transport.hpp"
 
@@ -15,36 +16,42 @@ std::span<const transfer::Transport* const> transfer::all_transports() {
     return all;
 }
 
-Result<std::vector<const transfer::Transport*>> transfer::choose_transports(std::vector<std::string> names) {
+Result<transfer::TransportChoice> transfer::choose_transports(std::vector<std::string> names) {
     const bool from_environment = names.empty();
     if (from_environment) names = environment::transports();
     const bool everything = names.empty();
-    std::vector<const Transport*> chosen;
-    std::string known;
+    TransportChoice choice{.cuda = std::erase(names, "cuda") > 0 || everything};
+    std::string known = "cuda";
     for (const Transport* transport : all_transports()) {
-        if (std::erase(names, transport->name()) > 0 || everything) chosen.push_back(transport);
-        known += std::format("{}{}", known.empty() ? "" : ", ", transport->name());
+        if (std::erase(names, transport->name()) > 0 || everything || (choice.cuda && transport->is_local())) {
+            choice.transports.push_back(transport);
+        }
+        known += std::format(", {}", transport->name());
     }
     if (!names.empty()) {
         return fail(Errc::invalid_argument, "{} names the transport \"{}\", and this build has only: {}",
                     from_environment ? "BATON_TRANSPORTS" : "the list of transports", names[0], known);
     }
-    return chosen;
+    return choice;
 }
 
 std::vector<TransportStatus> probe_transports() {
-    const auto chosen = transfer::choose_transports({});
+    const auto choice = transfer::choose_transports({});
     std::vector<TransportStatus> statuses;
+    const auto add = [&](TransportStatus status, bool chosen) {
+        if (!chosen) {
+            status.available = false;
+            status.reason = choice ? "BATON_TRANSPORTS leaves it out; unset that variable" : choice.error().message;
+        }
+        statuses.push_back(std::move(status));
+    };
     for (const transfer::Transport* transport : transfer::all_transports()) {
         for (TransportStatus& status : transport->probe()) {
-            if (!chosen) {
-                status = {status.name, false, chosen.error().message};
-            } else if (!std::ranges::contains(*chosen, transport)) {
-                status = {status.name, false, "BATON_TRANSPORTS leaves it out; unset that variable"};
-            }
-            statuses.push_back(std::move(status));
+            add(std::move(status), choice && std::ranges::contains(choice->transports, transport));
         }
     }
+    const Result<std::string> devices = transfer::describe_devices();
+    add({"cuda", devices.has_value(), devices ? *devices : devices.error().message}, choice && choice->cuda);
     return statuses;
 }
 

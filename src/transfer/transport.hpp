@@ -29,6 +29,9 @@ public:
     /// Its own status first, then that of any fast path.
     [[nodiscard]] virtual std::vector<TransportStatus> probe() const = 0;
 
+    /// Whether its peers are on this host.
+    [[nodiscard]] virtual bool is_local() const { return false; }
+
     [[nodiscard]] virtual Result<Listening> listen(const AgentOptions& options) const = 0;
 
     /// Starts connecting, without blocking.
@@ -43,7 +46,13 @@ public:
 /// Every transport in this build, fastest first.
 std::span<const Transport* const> all_transports();
 
-/// Those that are named, or else those in BATON_TRANSPORTS, or else all; fastest first.
-Result<std::vector<const Transport*>> choose_transports(std::vector<std::string> names);
+struct TransportChoice {
+    std::vector<const Transport*> transports;  ///< Fastest first.
+    /// "cuda" makes no connections of its own. It moves device memory beside those of "shm".
+    bool cuda = false;
+};
+
+/// Those that are named, or else those in BATON_TRANSPORTS, or else all.
+Result<TransportChoice> choose_transports(std::vector<std::string> names);
 
 }  // namespace baton::transfer

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from support.cuda import with_simulated_cuda
 from support.servers import PROGRAM
 
 
-def doctor(*arguments, transports=""):
-    environment = os.environ | {"BATON_TRANSPORTS": transports}
+def doctor(*arguments, transports="", environment=os.environ):
+    environment = environment | {"BATON_TRANSPORTS": transports}
     return subprocess.run([PROGRAM, "doctor", *arguments], capture_output=True, text=True, timeout=60, env=environment)
 
 
@@ -29,9 +30,18 @@ def test_every_transport_is_listed_with_a_reason(report):
     assert all(transport["reason"] for transport in transports.values())
     assert transports["shm"]["available"] is True
     assert transports["tcp"]["available"] is True
-    for name in ("cuda", "ucx", "nixl"):
+    for name in ("ucx", "nixl"):
         assert transports[name]["available"] is False
         assert "not in this build" in transports[name]["reason"]
+
+
+def test_cuda_is_tried_or_says_what_is_missing():
+    missing = by_name(doctor("--json", environment=os.environ | {"CUDA_VISIBLE_DEVICES": ""}))["cuda"]
+    assert not missing["available"]
+    assert "NVIDIA driver" in missing["reason"]
+    present = by_name(doctor("--json", environment=with_simulated_cuda()))["cuda"]
+    assert present["available"]
+    assert "1: Simulated device" in present["reason"]
 
 
 def test_the_processor_is_among_the_devices(report):

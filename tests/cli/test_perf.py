@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from support.cuda import with_simulated_cuda
 from support.servers import PROGRAM
 
 QUICK = ["--rounds", "2", "--warm-up", "1", "--round-ms", "2"]
@@ -146,3 +147,13 @@ def test_bad_arguments_are_named(arguments, cause):
     assert done.returncode > 0
     assert cause in done.stderr
     assert done.stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("memory", "transport", "path"),
+    [("device", "cuda", "cuda-ipc"), ("device-unexposed", "cuda", "cuda-bounce"), ("device", "tcp", "tcp")],
+)
+def test_blocks_move_between_devices(memory, transport, path):
+    flags = ["--memory", memory, "--transport", transport, "--op", "read,write", "--size", "5000", "--misalign", "3"]
+    results = measure("kv_blocks", *flags, *SMALL_POOL, env=with_simulated_cuda())
+    assert [(result["transport"], result["path"]) for result in results] == [(transport, path)] * 2

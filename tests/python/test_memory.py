@@ -51,7 +51,7 @@ def test_a_read_lands_in_the_callers_own_memory(agent, owner, make):
         (np.zeros((4, 4)).T, "not contiguous"),
         (memoryview(bytearray(16))[::-1], "not contiguous"),
         (OnlyDLPack(np.zeros(16)[::2]), "not contiguous"),
-        (OnlyDLPack(np.zeros(16), device=(2, 0)), r"device memory \(CUDA\)"),
+        (OnlyDLPack(np.zeros(16), device=(10, 0)), "DLPack type 10"),
         (np.array([None, None]), "Python objects"),
     ],
 )

@@ -175,12 +175,8 @@ def test_mistakes_are_named(pair):
         return lambda: initiator.make_prepped_xfer("READ", sides[0], local_indices, sides[1], remote_indices)
 
     for call, error, reason in [
-        (lambda: initiator.register_memory([(address, 8, 0, "")], "VRAM"), nixl.nixlNotSupportedError, "VRAM"),
-        (
-            lambda: initiator.prep_xfer_dlist("", np.array([[address, 8, 0]]), "VRAM"),
-            nixl.nixlNotSupportedError,
-            "VRAM",
-        ),
+        (lambda: initiator.register_memory([(address, 8, 0, "")], "FILE"), nixl.nixlNotSupportedError, "FILE"),
+        (lambda: initiator.prep_xfer_dlist("", np.array([[address, 8, 0]]), "OBJ"), nixl.nixlNotSupportedError, "OBJ"),
         (lambda: initiator.register_memory([(8, 8, 0, "")], "DRAM"), nixl.nixlInvalidParamError, "not host memory"),
         (lambda: initiator.register_memory([(address, 8, 0, "")]), nixl.nixlInvalidParamError, "mem_type"),
         (lambda: initiator.register_memory(b"constant"), nixl.nixlInvalidParamError, "read-only"),

@@ -3,14 +3,25 @@ file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(transfer_test_support STATIC ${support})
 target_include_directories(transfer_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(transfer_test_support PUBLIC baton_transfer GTest::gtest)
+target_include_directories(transfer_test_support SYSTEM PRIVATE ${BATON_CUDA_INCLUDE_DIR})
+
+# Whatever runs with its folder in LD_LIBRARY_PATH finds two devices.
+file(GLOB simulated CONFIGURE_DEPENDS simulated_cuda/*.cpp)
+add_library(simulated_cuda SHARED ${simulated})
+target_include_directories(simulated_cuda PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
+target_include_directories(simulated_cuda SYSTEM PRIVATE ${BATON_CUDA_INCLUDE_DIR})
+set_target_properties(simulated_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/simulated_cuda)
 
 add_executable(transfer_puppet puppet/main.cpp)
 target_link_libraries(transfer_puppet PRIVATE transfer_test_support)
 target_compile_options(transfer_puppet PRIVATE -O0)
-target_compile_definitions(transfer_test_support PRIVATE PUPPET_PROGRAM="$<TARGET_FILE:transfer_puppet>")
 
 baton_test(transfer transfer_test_support)
-add_dependencies(transfer_test transfer_puppet)
+add_dependencies(transfer_test transfer_puppet simulated_cuda)
+set_tests_properties(transfer PROPERTIES
+  ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/simulated_cuda
+  FAIL_REGULAR_EXPRESSION "NVIDIA driver")
 
 add_executable(read_blocks ${PROJECT_SOURCE_DIR}/examples/read_blocks.cpp)
 target_link_libraries(read_blocks PRIVATE baton::transfer)

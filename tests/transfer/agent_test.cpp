@@ -13,6 +13,7 @@ namespace baton::test {
 namespace {
 
 BATON_SUITE_ON(Rights, all_paths());
+BATON_SUITE_ON(Puts, host_paths());
 BATON_SUITE_ON(Lifetimes, all_paths());
 BATON_SUITE_ON(MappedMemory, path_named("mapped"));
 
@@ -24,14 +25,14 @@ TEST_P(Rights, AccessIsCheckedByTheOwner) {
                                                     {Access::read_write, "done", "done"},
                                                     {Access::put_short, "done", "done"}}) {
         const Span remote = far_region(100, access);
-        fill_pattern(local.bytes(), 0);
+        local.fill(0);
         const Result<> written = peer->write({local.all()}, {remote}).wait();
         EXPECT_EQ(outcome(written), to_write);
         EXPECT_EQ(far->look(remote.region), written ? pattern(100, 0) : original(remote));
-        mark(local.bytes());
+        local.mark();
         const Result<> read = peer->read({local.all()}, {remote}).wait();
         EXPECT_EQ(outcome(read), to_read);
-        EXPECT_EQ(is_marked(local.bytes()), !read);
+        EXPECT_EQ(local.is_marked(), !read);
     }
 }
 
@@ -68,7 +69,7 @@ TEST_P(Rights, RevokedPeerIsRefusedUntilItHasNewMetadata) {
     }
 }
 
-TEST_P(Rights, FenceStopsQueuedPutsOfOnePeerOnly) {
+TEST_P(Puts, FenceStopsQueuedPutsOfOnePeerOnly) {
     const Span remote = far_region(4);
     Peer other = must(near->connect(far->metadata("other")));
     const std::string before_fence = far->metadata("fenced");
@@ -114,12 +115,12 @@ TEST_P(Lifetimes, DeregisteringMidReadFailsItAndSparesTheMemory) {
     std::optional<Transfer> read;
     const auto deregister_and_reuse = [&] {
         local.region.deregister();
-        mark(local.bytes());
+        local.mark();
     };
-    midway(local, [&] { read = peer->read({local.all()}, {remote}); }, deregister_and_reuse);
+    midway(local, [&] { read = peer->read(at_length(local.all()), at_length(remote)); }, deregister_and_reuse);
     EXPECT_EQ(outcome(read->wait()), "not_found");
     EXPECT_TRUE(works(*peer));
-    EXPECT_TRUE(is_marked(local.bytes()));
+    EXPECT_TRUE(local.is_marked());
 }
 
 TEST_P(Lifetimes, NoLateByteLandsOnceTheOwnerDeregistersOrRevokes) {
@@ -129,12 +130,14 @@ TEST_P(Lifetimes, NoLateByteLandsOnceTheOwnerDeregistersOrRevokes) {
         Buffer pool = near_buffer(8 * mib);
         const auto shut_out_and_reuse = [&] {
             revoke ? near->revoke("far") : pool.region.deregister();
-            mark(pool.bytes());
+            pool.mark();
         };
-        midway(pool, [&] { far->ask(order::StartWrite{source, pool.all(), "late"}); }, shut_out_and_reuse);
+        midway(
+            pool, [&] { far->ask(order::StartWrite{at_length(source), at_length(pool.all()), "late"}); },
+            shut_out_and_reuse);
         EXPECT_EQ(outcome(far->ask(order::FinishWrite{})), revoke ? "unavailable" : "not_found");
         EXPECT_TRUE(receive_messages(*near, 0).empty());
-        EXPECT_TRUE(is_marked(pool.bytes()));
+        EXPECT_TRUE(pool.is_marked());
     }
 }
 
@@ -161,7 +164,7 @@ TEST_P(Lifetimes, HandlesOutliveTheirAgent) {
     EXPECT_EQ(outcome(peer->notify("late")), "cancelled");
     EXPECT_EQ(outcome(peer->put_short(remote.region, 0, bytes_of("late"))), "cancelled");
     local.region.deregister();
-    mark(local.bytes());
+    local.mark();
 }
 
 TEST_P(Lifetimes, CallbackMayDestroyTheAgent) {
@@ -191,7 +194,8 @@ TEST_P(Lifetimes, TwoHundredPeersOnOneAgent) {
     std::string expected;
     for (std::uint64_t i = 0; i < 200; ++i) {
         Agent& agent = agents.emplace_back(must(Agent::create(GetParam().options(std::to_string(i)))));
-        const Buffer& buffer = buffers.emplace_back(make_buffer(agent, {kib, GetParam().allocated}, i));
+        const Buffer& buffer = buffers.emplace_back(
+            make_buffer(agent, {.size = kib, .allocated = GetParam().allocated, .device = GetParam().device}, i));
         expected += buffer.text();
         peers.push_back(must(agent.connect(metadata)));
         writes.push_back(peers.back().write({buffer.all()}, {{remote.region, i * kib, kib}}, {.notification = ""}));

@@ -22,13 +22,13 @@ TEST_P(Faults, CancelledReadLeavesTheMarkerInItsBuffer) {
     std::optional<Transfer> read;
     const auto cancel_and_mark = [&] {
         read->cancel();
-        mark(local.bytes());
+        local.mark();
     };
-    midway(local, [&] { read = peer->read({local.all()}, {remote}); }, cancel_and_mark);
+    midway(local, [&] { read = peer->read(at_length(local.all()), at_length(remote)); }, cancel_and_mark);
     EXPECT_EQ(outcome(read->wait()), "cancelled");
     // This read is answered after all that was on its way.
     EXPECT_TRUE(works(*peer));
-    EXPECT_TRUE(is_marked(local.bytes()));
+    EXPECT_TRUE(local.is_marked());
 }
 
 TEST_P(Faults, StoppedWriterLandsNoLateByteAfterAFence) {
@@ -38,15 +38,16 @@ TEST_P(Faults, StoppedWriterLandsNoLateByteAfterAFence) {
     const auto fence_and_reuse = [&] {
         far->pause();
         near->fence("far");
-        mark(pool.bytes());
+        pool.mark();
         far->resume();
     };
-    midway(pool, [&] { far->ask(order::StartWrite{source, pool.all(), "late"}); }, fence_and_reuse);
+    midway(
+        pool, [&] { far->ask(order::StartWrite{at_length(source), at_length(pool.all()), "late"}); }, fence_and_reuse);
     EXPECT_EQ(outcome(far->ask(order::FinishWrite{})), "fenced");
-    EXPECT_TRUE(is_marked(pool.bytes()));
+    EXPECT_TRUE(pool.is_marked());
     EXPECT_TRUE(receive_messages(*near, 0).empty());
 
-    far->ask(order::StartWrite{source, pool.all(), "fresh"});
+    far->ask(order::StartWrite{{source}, {pool.all()}, "fresh"});
     EXPECT_EQ(receive_messages(*near, 1).at(0).text, "fresh");
     EXPECT_EQ(difference(pool.text(), original(source)), "");
 }
@@ -90,14 +91,15 @@ TEST_P(Faults, PeerKilledAndRestartedOnTheSamePort100TimesUnderLoad) {
     options.port = Address::of_socket(held_port.get()).port();
     const Buffer scratch = near_buffer(64 * kib);
     // Each new peer numbers its regions from 1, and gets this one first.
-    const Span target{1, 0, 64 * kib};
+    const Span target{GetParam().device ? 1 | device_region_bit : 1, 0, 64 * kib};
     const std::jthread load([&](const std::stop_token& stop) {
         while (!stop.stop_requested()) {
             Transfer read = peer->read({scratch.all()}, {target});
             if (!peer->write({scratch.all()}, {target}).wait()) std::this_thread::sleep_for(1ms);
         }
     });
-    for (int restart = 0; restart < 100; ++restart) {
+    // A process takes most of a second to open a device.
+    for (int restart = 0; restart < (GetParam().device ? 10 : 100); ++restart) {
         far->kill();
         far.emplace(options);
         far_region(target.length);
@@ -151,7 +153,7 @@ TEST_P(Faults, DescriptorsAndMemoryStayFlatOver100000SmallTransfers) {
         return std::array{own_footprint(), far->ask(order::Measure{}).footprint};
     };
     const auto before = footprints_after(2000);
-    const auto after = footprints_after(100'000);
+    const auto after = footprints_after(GetParam().device ? 10'000 : 100'000);
     for (const int side : {0, 1}) {
         EXPECT_EQ(after[side].descriptors, before[side].descriptors);
         EXPECT_EQ(after[side].shared_mappings, before[side].shared_mappings);
@@ -219,7 +221,9 @@ TEST_P(Faults, PeerInAnotherPidNamespaceWithATinyDevShmWorksAndNamesItsPath) {
     const Buffer local = near_buffer(4 * mib);
     Transfer read = peer->read({local.all()}, {remote});
     must(read.wait());
-    EXPECT_EQ(read.telemetry().path, GetParam().name);
+    // CUDA's handles need not open across such a border.
+    const Telemetry seen = read.telemetry();
+    EXPECT_EQ(seen.path, seen.fallback.contains("cannot map the source") ? "shm-ring" : GetParam().name);
     EXPECT_EQ(difference(local.text(), original(remote)), "");
 }
 

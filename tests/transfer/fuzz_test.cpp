@@ -21,13 +21,15 @@ public:
         const std::uint32_t bytes = dice_.size(region_bytes);
         const std::string targets = extents(bytes);
         const auto count = static_cast<std::uint16_t>(targets.size() / sizeof(Extent));
-        switch (dice_.below(7)) {
+        switch (dice_.below(9)) {
             case 0: return add(wire::Write{small(), small(), count, 1}, targets, pattern(bytes, bytes));
             case 1: return add(wire::Write{small(), small(), count, 0}, targets + extents(bytes));
             case 2: return add(wire::Read{count}, targets);
             case 3: return add(wire::Put{dice_.awkward(region_bytes), small(), small()}, pattern(dice_.size(16), 1));
             case 4: return add(wire::Notify{small()}, std::string("\7\0\0\0message", 11));
             case 5: return add(wire::Flush{small()});
+            case 6: return add(wire::DeviceRead{small()}, selection(bytes));
+            case 7: return add(wire::DeviceWrite{small()}, selection(bytes) + selection(bytes));
             default: return forge_sharing();
         }
     }
@@ -39,7 +41,7 @@ public:
             case 0: add(wire::Data{bytes}, {}, pattern(bytes, 1)); break;
             case 1: add(wire::Data{bytes}, extents(bytes)); break;
             case 2: return add(wire::Outcome{small(), dice_.awkward(0)}, "why\n");
-            case 3: return add(wire::Fenced{small()});
+            case 3: return dice_.one_in(10) ? add(wire::DeviceDone{small(), small()}) : add(wire::Fenced{small()});
             default: return forge_sharing();
         }
         add(wire::ReadEnd{dice_.one_in(4) ? small() : 0}, "why\n");
@@ -59,9 +61,12 @@ private:
         return std::string(wire::bytes_of(made));
     }
 
+    std::string selection(std::uint32_t bytes) { return codec::encode(Selection(Extents{{small(), bytes, 0}})); }
+
     void forge_sharing() {
         const RegionId region = dice_.one_in(2) ? 1 : small();
         add(wire::Unshare{region});
+        if (dice_.one_in(4)) add(wire::DeviceShare{dice_.awkward(0), region_bytes, region});
         const Mapping mapping = must(Mapping::create(dice_.one_in(4) ? dice_.size(region_bytes) : region_bytes,
                                                      dice_.one_in(8) ? Sharing::read_only : Sharing::writable));
         if (!dice_.one_in(20)) pipe_.descriptors.emplace_back(dup(mapping.descriptor()));
@@ -169,7 +174,7 @@ TEST(Fuzz, DamagedMetadataAndWelcomesDecodeExactlyOrNotAtAll) {
     }
 }
 
-BATON_SUITE_ON(FuzzOnPath, all_paths());
+BATON_SUITE_ON(FuzzOnPath, host_paths());
 
 TEST_P(FuzzOnPath, DamagedGreetingsAreAnsweredAndTheAgentGoesOn) {
     const std::string metadata = far->metadata();

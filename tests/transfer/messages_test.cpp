@@ -5,7 +5,8 @@
 namespace baton::test {
 namespace {
 
-BATON_SUITE_ON(Messages, all_paths());
+BATON_SUITE_ON(Messages, host_paths());
+BATON_SUITE_ON(Notifying, all_paths());
 
 std::span<const std::byte> word(const std::uint64_t& value) { return std::as_bytes(std::span(&value, 1)); }
 
@@ -25,12 +26,12 @@ TEST_P(Messages, ArriveWholeAndInOrderUnderTheSendersName) {
     EXPECT_EQ(outcome(peer->notify(std::string(max_notification_bytes + 1, 'x'))), "invalid_argument");
 }
 
-TEST_P(Messages, NotificationComesAfterItsData) {
+TEST_P(Notifying, ComesAfterItsData) {
     const Span source = far_region(6 * mib);
     const Buffer local = near_buffer(6 * mib);
     const std::string expected = original(source);
     far->ask(order::Connect{near->metadata()});
-    far->ask(order::StartWrite{source, local.all(), "written"});
+    far->ask(order::StartWrite{{source}, {local.all()}, "written"});
     const auto check = [&](const Notification& notification) {
         // The last bytes are the likeliest to be late.
         EXPECT_TRUE(local.text().ends_with(std::string_view(expected).substr(6 * mib - 64)));
@@ -40,7 +41,7 @@ TEST_P(Messages, NotificationComesAfterItsData) {
     EXPECT_EQ(must(near->receive(check, patience)), 1);
 }
 
-TEST_P(Messages, OnlyATransferThatIsDoneNotifies) {
+TEST_P(Notifying, OnlyATransferThatIsDoneNotifies) {
     const Span remote = far_region(100);
     const Buffer local = near_buffer(100);
     EXPECT_EQ(outcome(peer->write({local.all()}, {{remote.region, 1, 100}}, {.notification = "refused"})),

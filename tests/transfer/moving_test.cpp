@@ -11,26 +11,7 @@
 namespace baton::test {
 namespace {
 
-class Moving : public OnPath {
-protected:
-    /// Reads and then writes between these spans, and checks every byte of both regions against a plain copy.
-    void expect_both_ways(const Buffer& local, const std::vector<Span>& here, const Span& remote,
-                          const std::vector<Span>& there, const std::optional<SpanList>& there_as_given = {}) {
-        const SpanList remote_list = there_as_given.value_or(there);
-        std::string near_model(local.text());
-        std::string far_model = far->look(remote.region);
-
-        must(peer->read(here, remote_list).wait());
-        scatter_into(near_model, here, gathered(far_model, there));
-        EXPECT_EQ(difference(local.text(), near_model), "");
-
-        fill_pattern(local.bytes(), here.size());
-        must(peer->write(here, remote_list).wait());
-        scatter_into(far_model, there, gathered(local.text(), here));
-        EXPECT_EQ(difference(far->look(remote.region), far_model), "");
-    }
-};
-INSTANTIATE_TEST_SUITE_P(, Moving, testing::ValuesIn(all_paths()), testing::PrintToStringParamName());
+BATON_SUITE_ON(Moving, all_paths());
 
 TEST_P(Moving, OddSizesAtUnalignedOffsets) {
     for (const std::uint64_t size :
@@ -38,7 +19,8 @@ TEST_P(Moving, OddSizesAtUnalignedOffsets) {
         SCOPED_TRACE(size);
         const Buffer local = near_buffer(size + 100);
         const Span remote = far_region(size + 100);
-        expect_both_ways(local, {{local.id(), 3, size}}, remote, {{remote.region, 61, size}});
+        expect_both_ways(local, std::vector<Span>{{local.id(), 3, size}}, remote,
+                         std::vector<Span>{{remote.region, 61, size}});
     }
 }
 
@@ -81,7 +63,8 @@ TEST_P(Moving, EmptyTransfersAndEmptySpans) {
     EXPECT_EQ(outcome(peer->read({}, {})), "done");
     EXPECT_EQ(outcome(peer->write({}, {}, {.notification = "nothing"})), "done");
     EXPECT_EQ(far->receive(1).at(0).text, "nothing");
-    expect_both_ways(local, {{local.id(), 5, 0}, local.all()}, remote, {remote, {remote.region, 10, 0}});
+    expect_both_ways(local, std::vector<Span>{{local.id(), 5, 0}, local.all()}, remote,
+                     std::vector<Span>{remote, {remote.region, 10, 0}});
 }
 
 TEST_P(Moving, BlockTableSlicesHeadsOutOfEachToken) {
@@ -99,7 +82,7 @@ TEST_P(Moving, BlockTableSlicesHeadsOutOfEachToken) {
         }
     }
     const Buffer local = near_buffer(pieces.size() * 2 * head);
-    expect_both_ways(local, {local.all()}, remote, pieces, must(table.select(indices)));
+    expect_both_ways(local, std::vector{local.all()}, remote, {pieces, must(table.select(indices))});
 }
 
 TEST_P(Moving, AdjacentBlocksAreMerged) {
@@ -108,7 +91,8 @@ TEST_P(Moving, AdjacentBlocksAreMerged) {
     const BlockTable table = must(BlockTable::from_runs({{remote.region, 0, kib, 8, kib}}));
     Transfer read = peer->read({local.all()}, must(table.select({4, 5, 6, 0, 1, 3})));
     must(read.wait());
-    EXPECT_EQ(read.telemetry().spans, 3);
+    // A kernel takes a table's blocks as they are.
+    EXPECT_EQ(read.telemetry().spans, GetParam().transport == "cuda" ? 6 : 3);
     EXPECT_EQ(difference(local.text(),
                          gathered(original(remote), {{{0, 4 * kib, 3 * kib}, {0, 0, 2 * kib}, {0, 3 * kib, kib}}})),
               "");

@@ -32,7 +32,7 @@ BATON_SUITE_ON(EncryptedFaults, path_named("tls"));
 TEST_P(EncryptedFaults, FlippedBitFailsTheTransferAndLandsNoWrongByte) {
     const Span remote = far_region(mib);
     const Buffer local = near_buffer(mib);
-    fill_pattern(local.bytes(), remote.region);
+    local.fill(remote.region);
     Relay relay(far->metadata());
     Peer through = must(near->connect(relay.metadata()));
     Dice dice(5);

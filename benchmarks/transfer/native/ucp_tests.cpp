@@ -134,7 +134,7 @@ Result<> run_blocks(Side& side, Ucp& ucp, const Job& job, const Reporter& report
     BATON_LET(brought, CallerMemory::allocate(callers ? plan.workload.pool_bytes : 0, !plan.small_pages));
     BATON_LET(pool, ucp.share(side, callers ? brought.bytes().data() : nullptr, plan.workload.pool_bytes));
     BATON_TRY(side.exchange(true));
-    if (!side.drives()) return follow_block_rounds(side, plan, pool);
+    if (!side.drives()) return follow_block_rounds(side, plan, {pool});
 
     const auto move = [&](const Layout& layout, const Slots& here, const Slots& there, bool reads) -> Result<Moved> {
         const std::size_t window = job.window > 0 ? job.window : layout.blocks;
@@ -148,7 +148,7 @@ Result<> run_blocks(Side& side, Ucp& ucp, const Job& job, const Reporter& report
         }
         return Moved{Clock::now() - start, job.transport, job.method};
     };
-    return drive_block_rounds(side, plan, pool, move, report);
+    return drive_block_rounds(side, plan, {pool}, move, report);
 }
 
 }  // namespace

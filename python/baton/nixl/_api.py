@@ -15,7 +15,7 @@ from baton.nixl._backends import nixl_backend_handle as nixl_backend_handle
 from baton.nixl._config import DEFAULT_COMM_PORT as DEFAULT_COMM_PORT
 from baton.nixl._config import nixl_agent_config as nixl_agent_config
 from baton.nixl._config import nixl_thread_sync_t as nixl_thread_sync_t
-from baton.nixl._descriptors import DescriptorList, deserialize, host_table, nixlRegDList, nixlXferDList
+from baton.nixl._descriptors import DescriptorList, deserialize, memory_table, nixlRegDList, nixlXferDList
 from baton.nixl._directory import Directory
 from baton.nixl._errors import nixlInvalidParamError, nixlNotSupportedError, translating
 from baton.nixl._handles import IS_READ, nixlXferTelemetry, require_pairs
@@ -100,7 +100,7 @@ class nixl_agent(Directory):
     ) -> nixl_prepped_dlist_handle:
         """`agent_name` is "" or "NIXL_INIT_AGENT" for the local side of transfers."""
         self._require(backends)
-        descriptors = host_table(xfer_list, mem_type)
+        descriptors = memory_table(xfer_list, mem_type)
         remote = None if as_text(agent_name) in _LOCAL_SIDE else self._remote(agent_name)
         with translating:
             return nixl_prepped_dlist_handle((remote or self._memory).map, descriptors, remote)
@@ -138,7 +138,7 @@ class nixl_agent(Directory):
         is_read = IS_READ[operation]
         self._require(backends)
         remote = self._remote(remote_agent)
-        here, there = host_table(local_descs, None), host_table(remote_descs, None)
+        here, there = memory_table(local_descs, None), memory_table(remote_descs, None)
         require_pairs(len(here), len(there), here[:, 1], there[:, 1])
         with translating:
             spans = self._memory.map.spans(here), remote.map.spans(there)

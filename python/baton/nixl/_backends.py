@@ -35,10 +35,10 @@ class Backends:
         return self.plugin_list
 
     def get_plugin_mem_types(self, backend: str) -> list[str]:
-        return ["DRAM_SEG"] if backend in PLUGINS else []
+        return ["DRAM_SEG", "VRAM_SEG"] if backend in PLUGINS else []
 
     def get_backend_mem_types(self, backend: str) -> list[str]:
-        return ["DRAM_SEG"] if backend in self.backends else []
+        return ["DRAM_SEG", "VRAM_SEG"] if backend in self.backends else []
 
     def get_plugin_params(self, backend: str) -> dict[str, str]:
         return {}

@@ -6,9 +6,13 @@ import os
 import socket
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from typing import cast
+
+from baton import Exposure
 
 DEFAULT_COMM_PORT = 8888
 HOST_VARIABLE = "BATON_NIXL_HOST"
+EXPOSURE_VARIABLE = "BATON_NIXL_EXPOSURE"
 HOW_TO_OPEN = f"set {HOST_VARIABLE}, or nixl_agent_config(host=...), to that host's address or to 0.0.0.0"
 
 
@@ -36,6 +40,7 @@ class nixl_agent_config:
     _: KW_ONLY
     host: str = field(default_factory=lambda: os.environ.get(HOST_VARIABLE) or "127.0.0.1")
     transfer_timeout: float = 300.0
+    exposure: Exposure = field(default_factory=lambda: cast(Exposure, os.environ.get(EXPOSURE_VARIABLE) or "region"))
 
     def __post_init__(self) -> None:
         if not isinstance(self.sync_mode, nixl_thread_sync_t | None):

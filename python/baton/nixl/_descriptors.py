@@ -32,11 +32,10 @@ MEMORY_TYPES = dict(zip(("DRAM", "VRAM", "BLOCK", "OBJ", "FILE"), nixl_mem_t, st
 MEMORY_TYPES |= {"cpu": nixl_mem_t.DRAM_SEG, "cuda": nixl_mem_t.VRAM_SEG}
 
 
-def require_host_memory(kind: nixl_mem_t) -> None:
-    if kind != nixl_mem_t.DRAM_SEG:
+def require_memory(kind: nixl_mem_t) -> None:
+    if kind not in (nixl_mem_t.DRAM_SEG, nixl_mem_t.VRAM_SEG):
         raise nixlNotSupportedError(
-            f"Baton has no transport for {kind.name.removesuffix('_SEG')} memory, only for DRAM; stage the data in "
-            'host memory (in vLLM, set "kv_buffer_device": "cpu")'
+            f"Baton moves DRAM and VRAM, and has no back end for {kind.name.removesuffix('_SEG')}"
         )
 
 
@@ -92,7 +91,11 @@ class DescriptorList:
             if not isinstance(owner, Buffer) and not hasattr(owner, "__dlpack__"):
                 raise nixlInvalidParamError(f"cannot make a {cls.__name__} from a {type(owner).__name__}")
         with translating:
-            made = cls(nixl_mem_t.DRAM_SEG, np.array([(*_core.locate(owner), 0) for owner in owners], np.uint64))
+            places = [_core.locate(owner) for owner in owners]
+        kinds = {nixl_mem_t.DRAM_SEG if device is None else nixl_mem_t.VRAM_SEG for *_, device in places}
+        if len(kinds) > 1:
+            raise nixlInvalidParamError("one list cannot hold both host and device memory")
+        made = cls(kinds.pop(), np.array([(address, size, device or 0) for address, size, device in places], np.uint64))
         made.owners = tuple(owners)
         return made
 
@@ -100,8 +103,8 @@ class DescriptorList:
     def table(self) -> Table:
         return self._room[: self._count]
 
-    def host_table(self) -> Table:
-        require_host_memory(self._type)
+    def memory_table(self) -> Table:
+        require_memory(self._type)
         return self.table
 
     def getType(self) -> nixl_mem_t:
@@ -185,9 +188,9 @@ def deserialize(data: bytes) -> nixlXferDList | nixlRegDList:
     raise nixlMismatchError("these bytes are not from get_serialized_descs of baton.nixl")
 
 
-def host_table(descs: object, mem_type: str | None) -> Table:
+def memory_table(descs: object, mem_type: str | None) -> Table:
     """The descriptors of a transfer, for use at once: an array that is already a table is not copied."""
     if isinstance(descs, np.ndarray) and mem_type is not None and _is_table(descs) and descs.itemsize == 8:
-        require_host_memory(MEMORY_TYPES[mem_type])
+        require_memory(MEMORY_TYPES[mem_type])
         return descs.view(np.uint64)
-    return nixlXferDList.of(descs, mem_type).host_table()
+    return nixlXferDList.of(descs, mem_type).memory_table()

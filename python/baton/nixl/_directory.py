@@ -24,7 +24,7 @@ class Directory(Backends):
         super().__init__(config.backends)
         self.name = agent.name
         self._agent = agent
-        self._memory = Memory(agent)
+        self._memory = Memory(agent, config.exposure)
         self._remotes = Remotes(agent)
         self._itself: Remote | None = None
         self._instance = os.urandom(16)
@@ -107,7 +107,7 @@ class Directory(Backends):
         remote = self._remotes.find(agent)
         if remote is not None and descs is not None:
             try:
-                remote.map.spans(descs.host_table())
+                remote.map.spans(descs.memory_table())
             except errors.NotFound:
                 return False
         return remote is not None

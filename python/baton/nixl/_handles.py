@@ -19,7 +19,7 @@ IS_READ = {"READ": True, "WRITE": False}
 
 
 class nixlXferTelemetry(NamedTuple):
-    """Times are in microseconds. `path` is Baton's own: "shm-ring", "shm-mapped", "tcp" or "tcp-tls"."""
+    """Times are in microseconds. `path` and `fallback` are Baton's own, as in its Telemetry."""
 
     startTime: int = 0
     postDuration: int = 0
@@ -27,6 +27,7 @@ class nixlXferTelemetry(NamedTuple):
     totalBytes: int = 0
     descCount: int = 0
     path: str = ""
+    fallback: str = ""
 
 
 def require_pairs(local_count: int, remote_count: int, local: Lengths, remote: Lengths) -> None:
@@ -82,7 +83,8 @@ class nixl_xfer_handle:
         move = self._remote.peer.read if self._is_read else self._remote.peer.write
         began = time.monotonic()
         try:
-            self._transfer = move(*self._spans, notification=self._message or None, timeout=timeout)
+            # As with NIXL, the caller orders its own streams. Waiting for one would hold a transfer behind the model.
+            self._transfer = move(*self._spans, notification=self._message or None, timeout=timeout, after="nothing")
         except Error as error:
             raise self._remote.explain(error) from error
         self._post_seconds = time.monotonic() - began
@@ -102,7 +104,7 @@ class nixl_xfer_handle:
         seen = self._posted().telemetry
         took = max((seen.ended or time.monotonic()) - seen.posted, self._post_seconds)
         start, post, whole = (math.ceil(seconds * 1e6) for seconds in (seen.posted, self._post_seconds, took))
-        return nixlXferTelemetry(start, post, whole, seen.nbytes, self._count, seen.path)
+        return nixlXferTelemetry(start, post, whole, seen.nbytes, self._count, seen.path, seen.fallback)
 
     def release(self) -> None:
         if self._transfer is not None:

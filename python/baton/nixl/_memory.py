@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from baton import Agent, Region, _core
-from baton.nixl._descriptors import nixlRegDList
+from baton import Agent, Exposure, Region, _core
+from baton.nixl._descriptors import nixl_mem_t, nixlRegDList
 from baton.nixl._errors import nixlNotFoundError
 from baton.nixl._metadata import Window
 from baton.spans import Tensor
@@ -34,14 +34,15 @@ class _Registration:
 
 
 def _ranges(descs: nixlRegDList) -> list[tuple[int, int]]:
-    return [(address, length) for address, length, _ in descs.host_table().tolist() if length > 0]
+    return [(address, length) for address, length, _ in descs.memory_table().tolist() if length > 0]
 
 
 class Memory:
     """Any thread."""
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, exposure: Exposure) -> None:
         self._agent = agent
+        self._exposure = exposure
         self._lock = threading.RLock()
         self._allocations: dict[int, _Allocation] = {}
         self._registrations: dict[tuple[int, int], _Registration] = {}
@@ -59,12 +60,12 @@ class Memory:
 
     def register(self, descs: nixlRegDList) -> None:
         """Registers all of them, or none."""
-        owners = {_core.locate(owner): owner for owner in descs.owners}
+        owners = {_core.locate(owner)[:2]: owner for owner in descs.owners}
         added: list[tuple[int, int]] = []
         with self._lock:
             try:
                 for key in _ranges(descs):
-                    self._add(key, owners.get(key))
+                    self._add(key, owners.get(key), descs.getType())
                     added.append(key)
             except BaseException:
                 for key in added:
@@ -98,7 +99,7 @@ class Memory:
             raise nixlNotFoundError(f"the {key[1]} bytes at {key[0]:#x} were not registered as one descriptor")
         return self._registrations[key]
 
-    def _add(self, key: tuple[int, int], owner: Buffer | Tensor | None) -> None:
+    def _add(self, key: tuple[int, int], owner: Buffer | Tensor | None, kind: nixl_mem_t) -> None:
         if key in self._registrations:
             self._registrations[key].times += 1
             return
@@ -109,11 +110,15 @@ class Memory:
                 region, owner = known.region, array
                 break
         else:
-            memory = _core.memory_at(address, length) if owner is None else owner
-            region, offset = self._agent.register_memory(memory, "read_write"), 0
+            region, offset = self._new_region(address, length, owner, kind), 0
         self._registrations[key] = _Registration(Window(address, length, region.id, offset), region, owner)
         self._users[region.id] += 1
         self._map = None
+
+    def _new_region(self, address: int, length: int, owner: Buffer | Tensor | None, kind: nixl_mem_t) -> Region:
+        if kind == nixl_mem_t.VRAM_SEG:
+            return self._agent.register_device_address(address, length, "read_write", exposure=self._exposure)
+        return self._agent.register_memory(_core.memory_at(address, length) if owner is None else owner, "read_write")
 
     def _remove(self, key: tuple[int, int]) -> None:
         registration = self._registrations[key]

@@ -10,7 +10,7 @@ _blocks: dict[int, mmap.mmap] = {}
 def malloc_passthru(size: int) -> int:
     """The address of `size` page-aligned bytes."""
     block = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-    address, _ = _core.locate(block)
+    address, *_ = _core.locate(block)
     _blocks[address] = block
     return address
 

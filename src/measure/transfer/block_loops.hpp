@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/random.hpp"
 #include "measure/transfer/measurement.hpp"
+#include "measure/transfer/pool.hpp"
 
 /// The rounds of kv_blocks, which any library can be put through. `talk` reaches the other side, and has `say(value)`
 /// and `hear<T>()`.
@@ -23,18 +24,18 @@ struct PoolOrder {
     std::uint64_t seed = 0;
 };
 
-inline Result<> carry_out(const PoolOrder& order, const Plan& plan, std::span<std::byte> pool) {
+inline Result<> carry_out(const PoolOrder& order, const Plan& plan, PoolView pool) {
     if (order.kind == PoolOrder::fill) {
-        fill_pool(pool, order.salt);
-        return {};
+        fill_pool(pool.bytes, order.salt);
+        return pool.device != nullptr ? pool.device->upload() : Result<>();
     }
+    if (pool.device != nullptr) BATON_TRY(pool.device->download());
     BATON_LET(layout, plan.workload.layout(order.block_bytes));
-    return check_blocks(pool, layout, Placement(layout, order.seed), order.salt);
+    return check_blocks(pool.bytes, layout, Placement(layout, order.seed), order.salt);
 }
 
 /// `move(layout, here, there, reads)` moves the blocks in these slots of the two pools, and returns a Result<Moved>.
-Result<> drive_block_rounds(auto& talk, const Plan& plan, std::span<std::byte> pool, auto move,
-                            const Reporter& report) {
+Result<> drive_block_rounds(auto& talk, const Plan& plan, PoolView pool, auto move, const Reporter& report) {
     const auto order_on = [&](bool this_side, const PoolOrder& order) -> Result<> {
         if (this_side) return carry_out(order, plan, pool);
         BATON_TRY(talk.say(order));
@@ -65,7 +66,7 @@ Result<> drive_block_rounds(auto& talk, const Plan& plan, std::span<std::byte> p
     return talk.say(PoolOrder{PoolOrder::stop});
 }
 
-Result<> follow_block_rounds(auto& talk, const Plan& plan, std::span<std::byte> pool) {
+Result<> follow_block_rounds(auto& talk, const Plan& plan, PoolView pool) {
     while (true) {
         BATON_LET(order, talk.template hear<PoolOrder>());
         if (order.kind == PoolOrder::stop) return {};

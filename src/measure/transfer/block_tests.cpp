@@ -8,21 +8,6 @@
 namespace baton::perf {
 namespace {
 
-struct Pool {
-    std::optional<CallerMemory> memory;
-    Region region;
-};
-
-Result<Pool> make_pool(Agent& agent, const Plan& plan) {
-    if (plan.memory == "baton") {
-        BATON_LET(region, agent.allocate(plan.workload.pool_bytes, Access::read_write));
-        return Pool{std::nullopt, std::move(region)};
-    }
-    BATON_LET(memory, CallerMemory::allocate(plan.workload.pool_bytes, !plan.small_pages));
-    BATON_LET(region, agent.register_memory(memory.bytes(), Access::read_write));
-    return Pool{std::move(memory), std::move(region)};
-}
-
 Result<BlockTable> make_table(const Layout& layout, RegionId region) {
     return BlockTable::from_runs({{region, layout.first_offset, layout.block_bytes, layout.slots, layout.block_bytes}});
 }
@@ -43,7 +28,7 @@ Result<Moved> poll_to_end(Transfer transfer, Time start, std::chrono::millisecon
 }  // namespace
 
 Result<> drive_blocks(Conversation& conversation, const Plan& plan, const Reporter& report) {
-    BATON_LET(pool, make_pool(conversation.agent(), plan));
+    BATON_LET(pool, Pool::create(conversation.agent(), plan));
     BATON_LET(peer_pool, conversation.hear<RegionId>());
     Peer& peer = conversation.peer();
     const auto move = [&](const Layout& layout, const Slots& here, const Slots& there, bool reads) -> Result<Moved> {
@@ -55,13 +40,13 @@ Result<> drive_blocks(Conversation& conversation, const Plan& plan, const Report
         return poll_to_end(reads ? peer.read(local, remote) : peer.write(local, remote), start,
                            std::chrono::milliseconds(plan.poll_milliseconds));
     };
-    return drive_block_rounds(conversation, plan, pool.region.bytes(), move, report);
+    return drive_block_rounds(conversation, plan, pool.view(), move, report);
 }
 
 Result<> follow_blocks(Conversation& conversation, const Plan& plan) {
-    BATON_LET(pool, make_pool(conversation.agent(), plan));
+    BATON_LET(pool, Pool::create(conversation.agent(), plan));
     BATON_TRY(conversation.say(pool.region.id()));
-    return follow_block_rounds(conversation, plan, pool.region.bytes());
+    return follow_block_rounds(conversation, plan, pool.view());
 }
 
 }  // namespace baton::perf

@@ -25,7 +25,7 @@ struct Plan {
 
     std::vector<std::string> operations{"read"};  ///< "read" or "write".
     Workload workload;
-    std::string memory = "caller";  ///< "caller" or "baton".
+    std::string memory = "caller";  ///< "caller", "baton", "device" or "device-unexposed".
     bool small_pages = false;
     /// How long the caller sleeps between polls.
     std::uint32_t poll_milliseconds = 0;

@@ -4,14 +4,13 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "measure/transfer/blocks.hpp"
+#include "measure/transfer/block_loops.hpp"
 
 namespace baton::perf {
 namespace {
 
 /// Transports that a build may lack, with what to do instead.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 3> optional_transports{{
-    {"cuda", "KV on a GPU is moved through host memory"},
+constexpr std::array<std::pair<std::string_view, std::string_view>, 2> optional_transports{{
     {"ucx", "use shm on one host and tcp between hosts"},
     {"nixl", "programs written for NIXL can run on shm and tcp, through baton.nixl"},
 }};
@@ -24,20 +23,19 @@ AgentOptions options_for(const std::string& probe) {
 }
 
 /// Writes some bytes to another agent and reads them back.
-Result<> round_trip(const AgentOptions& options) {
-    constexpr std::size_t size = 64 << 10;
+Result<> round_trip(const std::string& probe) {
+    const Plan plan{.workload = {.pool_bytes = 64 << 10}, .memory = probe == "cuda" ? "device" : "baton"};
     const TransferOptions soon{.timeout = std::chrono::seconds(5)};
-    BATON_LET(owner, Agent::create(options));
-    BATON_LET(caller, Agent::create(options));
-    BATON_LET(remote, owner.allocate(size, Access::read_write));
-    BATON_LET(sent, caller.allocate(size, Access::none));
-    BATON_LET(returned, caller.allocate(size, Access::none));
-    fill_pool(sent.bytes(), 1);
+    BATON_LET(owner, Agent::create(options_for(probe)));
+    BATON_LET(caller, Agent::create(options_for(probe)));
+    BATON_LET(remote, Pool::create(owner, plan));
+    BATON_LET(sent, Pool::create(caller, plan));
+    BATON_LET(returned, Pool::create(caller, plan));
+    BATON_TRY(carry_out({PoolOrder::fill, 1}, plan, sent.view()));
     BATON_LET(peer, caller.connect(owner.metadata()));
-    BATON_TRY(peer.write({sent.all()}, {remote.all()}, soon).wait());
-    BATON_TRY(peer.read({returned.all()}, {remote.all()}, soon).wait());
-    if (!std::ranges::equal(sent.bytes(), returned.bytes())) return fail(Errc::internal, "wrong bytes arrived");
-    return {};
+    BATON_TRY(peer.write({sent.region.all()}, {remote.region.all()}, soon).wait());
+    BATON_TRY(peer.read({returned.region.all()}, {remote.region.all()}, soon).wait());
+    return carry_out({PoolOrder::check, 1, plan.workload.pool_bytes}, plan, returned.view());
 }
 
 }  // namespace
@@ -46,7 +44,7 @@ std::vector<TransportStatus> check_transports() {
     std::vector<TransportStatus> statuses = probe_transports();
     for (TransportStatus& status : statuses) {
         if (!status.available) continue;
-        if (const Result<> worked = round_trip(options_for(status.name)); !worked) {
+        if (const Result<> worked = round_trip(status.name); !worked) {
             status = {status.name, false, "a trial transfer failed: " + worked.error().message};
         }
     }

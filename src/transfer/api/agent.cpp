@@ -32,6 +32,14 @@ Result<Region> Agent::register_memory(std::span<std::byte> memory, Access access
     return Region(engine_, std::move(region));
 }
 
+Result<Region> Agent::register_device_memory(std::span<std::byte> memory, Access access, std::string peer,
+                                             Exposure exposure) {
+    if (access == Access::put_short) return fail(Errc::invalid_argument, "put_short cannot reach device memory");
+    BATON_LET(on_device, transfer::DeviceRegion::examine(memory, access, exposure));
+    BATON_LET(region, engine_->add_region({0, memory, access, std::move(peer), {}, std::move(on_device)}));
+    return Region(engine_, std::move(region));
+}
+
 Result<Region> Agent::allocate(std::size_t size, Access access, std::string peer) {
     using transfer::Sharing;
     if (size == 0) return fail(Errc::invalid_argument, "cannot allocate 0 bytes");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <tuple>
 
 #include "base/error.hpp"
 #include "transfer/memory/span_cursor.hpp"
@@ -26,14 +27,28 @@ bool continues(const BlockRun& run, const Span& block) {
     return run.count == 1 || block.offset - run.offset == run.count * run.stride;
 }
 
+bool suits_device(std::span<const BlockRun> runs) {
+    const auto shape = [](const BlockRun& run) {
+        return std::tie(run.length, run.count, run.stride, run.pieces, run.piece_stride);
+    };
+    return !runs.empty() && runs.size() <= transfer::max_device_runs && runs[0].count < max_blocks &&
+           std::ranges::all_of(
+               runs, [&](auto& run) { return is_device_region(run.region) && shape(run) == shape(runs[0]); });
+}
+
 }  // namespace
 
 SpanList::SpanList(std::vector<Span> spans) {
+    auto list = std::make_shared<transfer::ListData>();
     Wide bytes = 0;
-    // The far part of a span that wraps around would name the start of its region.
-    for (const Span& span : spans) bytes += span.length > largest - span.offset ? largest : span.length;
-    data_ =
-        std::make_shared<transfer::ListData>(transfer::ListData{.spans = std::move(spans), .bytes = saturate(bytes)});
+    for (const Span& span : spans) {
+        // The far part of a span that wraps around would name the start of its region.
+        bytes += span.length > largest - span.offset ? largest : span.length;
+        list->note(span.region);
+    }
+    list->spans = std::move(spans);
+    list->bytes = saturate(bytes);
+    data_ = std::move(list);
 }
 
 std::uint64_t SpanList::bytes() const { return data_->bytes; }
@@ -56,6 +71,7 @@ Result<BlockTable> BlockTable::from_runs(std::vector<BlockRun> runs) {
         table->ends.push_back(blocks);
         if (run.count != table->common_count) table->common_count = 0;
     }
+    table->suits_device = suits_device(runs);
     table->runs = std::move(runs);
     return BlockTable(std::move(table));
 }
@@ -76,14 +92,21 @@ std::uint64_t BlockTable::size() const { return data_->ends.empty() ? 0 : data_-
 
 Result<SpanList> BlockTable::select(std::vector<std::uint32_t> indices) const {
     const std::uint64_t blocks = size();
+    transfer::ListData list{.table = data_};
+    if (data_->suits_device) list.reach.resize(data_->runs.size());
     Wide bytes = 0;
     for (const std::uint32_t index : indices) {
         if (index >= blocks) return fail(Errc::out_of_range, "block {} is not in a table of {} blocks", index, blocks);
-        const BlockRun& run = data_->locate(index).first;
+        const auto [run, block] = data_->locate(index);
         bytes += run.pieces * run.length;
+        list.note(run.region);
+        if (list.reach.empty()) continue;
+        std::uint32_t& reach = list.reach[&run - data_->runs.data()];
+        reach = std::max(reach, static_cast<std::uint32_t>(block + 1));
     }
-    return SpanList(std::make_shared<const transfer::ListData>(
-        transfer::ListData{.table = data_, .indices = std::move(indices), .bytes = saturate(bytes)}));
+    list.indices = std::move(indices);
+    list.bytes = saturate(bytes);
+    return SpanList(std::make_shared<const transfer::ListData>(std::move(list)));
 }
 
 }  // namespace baton

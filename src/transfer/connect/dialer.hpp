@@ -15,6 +15,7 @@ struct ConnectSettings {
     std::string name;
     std::vector<const Transport*> transports;  ///< Fastest first.
     Encryption encryption = Encryption::between_hosts;
+    bool cuda = true;
 };
 
 struct Connection {

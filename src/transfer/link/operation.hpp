@@ -5,9 +5,9 @@
 #include <memory>
 
 #include "baton/transfer.hpp"
+#include "transfer/device/batch_cutter.hpp"
 #include "transfer/link/wire.hpp"
 #include "transfer/loop/loop.hpp"
-#include "transfer/memory/span_cursor.hpp"
 
 namespace baton::transfer {
 
@@ -17,12 +17,12 @@ class Remote;
 struct Operation {
     enum class Kind : std::uint8_t { read, write, flush };
 
-    /// One piece of a read or write: equally many bytes on each side.
-    struct Segment {
-        Extents local;
-        Extents remote;
-        std::uint32_t bytes = 0;
-        bool last = false;
+    /// What it has if either side is device memory, or it waits for a device.
+    struct OnDevice {
+        std::vector<std::unique_ptr<Work>> awaited;  ///< The caller's.
+        bool has_route = false;
+        std::optional<BatchCutter> batches;  ///< While it goes from device to device, and not as segments.
+        bool bounces = false;                ///< A batch of it was bounced, so the next is likely to be.
     };
 
     Operation(Kind of_kind, SpanList local_spans, SpanList remote_spans, TransferOptions with_options)
@@ -30,19 +30,14 @@ struct Operation {
           local(std::move(local_spans)),
           remote(std::move(remote_spans)),
           options(std::move(with_options)),
-          uncut_bytes(local.bytes()),
           telemetry{.posted = Clock::now()} {}
-
-    /// Cuts the next segment, as large as the wire's limits allow on both sides.
-    void cut(Segment& segment);
 
     Kind kind;
     SpanList local;
     SpanList remote;
     TransferOptions options;
-    std::uint64_t uncut_bytes;
-    SpanCursor local_cursor{local};
-    SpanCursor remote_cursor{remote};
+    Uncut uncut{local, remote};
+    std::unique_ptr<OnDevice> on_device;
 
     std::uint64_t id = 0;
     wire::Epoch epoch = 0;

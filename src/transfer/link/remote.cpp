@@ -21,7 +21,7 @@ Result<> validate(const Operation& operation) {
 }  // namespace
 
 Remote::Remote(Driver& driver, const Registry& registry, const ConnectSettings& settings, Metadata metadata)
-    : Link(driver, registry),
+    : Link(driver, registry, settings.cuda),
       metadata_(std::move(metadata)),
       dialer_(driver.loop(), settings, std::bind_front(&Remote::on_dialed, this)) {}
 
@@ -78,6 +78,7 @@ void Remote::lose_connection(const Error& error) {
     reads_in_flight_.clear();
     read_bytes_in_flight_ = 0;
     writing_.reset();
+    flights_.clear();
 }
 
 void Remote::close(const Error& error) {
@@ -94,7 +95,9 @@ void Remote::post(const std::shared_ptr<Operation>& operation) {
     posted.epoch = metadata_.epoch;
     posted.carrier = this;
     operations_.emplace_hint(operations_.end(), posted.id, operation);
-    if (auto valid = closed_ ? std::unexpected(*closed_) : validate(posted); !valid) {
+    Result<> valid = closed_ ? std::unexpected(*closed_) : validate(posted);
+    if (valid) valid = prepare_for_devices(posted);
+    if (!valid) {
         end(posted, std::move(valid));
         return;
     }
@@ -126,7 +129,8 @@ void Remote::end(Operation& operation, Result<> result) {
         if (writer_.holds_payload()) writer_.abandon_payload();
         writing_.reset();
     }
-    if (!reads_in_flight_.empty() && reads_in_flight_.front().operation.get() == &operation) reader_.abandon_payload();
+    if (!reads_in_flight_.empty() && reads_in_flight_.front().operation.get() == &operation) abandon_incoming();
+    if (operation.on_device) end_on_devices(operation, result.has_value());
 
     // Sent only now, so that "notified" and "done" always agree, whenever a cancel comes.
     if (const auto& message = operation.options.notification; message && result) {

@@ -48,6 +48,23 @@ private:
         bool last = false;
         bool has_data = false;
     };
+    struct StagedWrite {
+        Operation* operation = nullptr;
+        Segment segment;
+        Staged stage;
+    };
+    /// A batch between devices. It keeps its place and its slot after its operation has ended.
+    struct Flight {
+        enum class State : std::uint8_t { unsent, sent, answered };
+
+        Operation* operation = nullptr;
+        std::uint32_t slot = 0;
+        Batch batch;
+        State state = State::unsent;
+        Ticket packing = 0;  ///< Of a write, into our bounce buffer.
+        Ticket landing = 0;  ///< Of a read.
+    };
+    using Queue = std::map<std::uint64_t, Operation*>;
     /// What a flush covers: short frames up to this count.
     struct PendingFlush {
         std::uint64_t operation = 0;
@@ -56,6 +73,8 @@ private:
 
     Result<> on_frame(const wire::Frame& frame) override;
     void on_payload_end() override {}
+    [[nodiscard]] bool payload_is_last() const override { return reads_in_flight_.front().last; }
+    void advance_batches() override;
     std::size_t add_segment() override;
     void on_incoming_lost(const Error& error) override {
         end(*reads_in_flight_.front().operation, std::unexpected(error));
@@ -69,12 +88,30 @@ private:
 
     std::size_t add_read();
     std::size_t add_write();
+    std::size_t send_write(Operation& operation, const Segment& segment, Staged stage);
     void add_flush(std::uint64_t operation);
     Result<> on_data(const wire::Data& data, std::string_view source);
     Result<> on_read_end(const wire::ReadEnd& read_end, std::string_view message);
     Result<> on_outcome(const wire::Outcome& outcome, std::string_view message);
 
-    void begin_segment(Operation& operation, Operation::Segment& segment) const;
+    Result<> prepare_for_devices(Operation& operation);
+    bool may_start(Operation& operation);
+    void choose_route(Operation& operation) const;
+    void stage_writes();
+    std::size_t add_device_write();
+    void end_on_devices(Operation& operation, bool is_done);
+
+    std::size_t add_batch(Operation& operation);
+    Result<> start_flight(Flight& flight);
+    Result<> land(Flight& flight, const Selection& source);
+    void send_flight(Flight& flight);
+    Result<> on_device_done(const wire::DeviceDone& done, std::string_view text);
+    void give_up(Operation& operation, const Error& error);
+    [[nodiscard]] bool has_write_in_flight() const;
+
+    Queue& queue_of(const Operation& operation) { return operation.kind == Operation::Kind::read ? reads_ : writes_; }
+    static Error about_local(const Error& error) { return {error.code, "local " + error.message}; }
+    void begin_segment(Operation& operation, Segment& segment) const;
     void count_payload(Operation& operation, std::uint32_t bytes, bool shared) const;
     Result<> admit_short();
     [[nodiscard]] Error about_peer(const Error& error) const;
@@ -87,13 +124,15 @@ private:
 
     std::uint64_t last_id_ = 0;
     std::map<std::uint64_t, std::shared_ptr<Operation>> operations_;
-    std::map<std::uint64_t, Operation*> reads_;  ///< These two have segments left to send, and go in order of id.
-    std::map<std::uint64_t, Operation*> writes_;
+    Queue reads_;  ///< These two have segments or batches left to cut, and go in order of id.
+    Queue writes_;
     std::deque<PendingRead> reads_in_flight_;
     std::size_t read_bytes_in_flight_ = 0;
     bool read_window_full_ = false;
     std::shared_ptr<Operation> writing_;  ///< Whose payload the writer may hold.
-    Operation::Segment segment_;
+    Segment segment_;
+    std::deque<StagedWrite> staged_;
+    std::deque<Flight> flights_;
 
     Windows windows_;
     std::uint64_t shorts_queued_ = 0;

@@ -8,10 +8,6 @@ namespace {
 /// Enough to fill 100 Gb/s at a round trip of a millisecond. It also bounds what a cancelled read still brings in.
 constexpr std::size_t read_window_bytes = 16 << 20;
 
-Result<> about_local(Result<> result) {
-    return result.transform_error([](const Error& error) { return Error{error.code, "local " + error.message}; });
-}
-
 }  // namespace
 
 std::size_t Remote::add_segment() {
@@ -19,17 +15,18 @@ std::size_t Remote::add_segment() {
     const std::size_t share = read_window_full_ ? 2 : 1;
     read_window_full_ = read_bytes_in_flight_ >= read_window_bytes / share ||
                         reads_in_flight_.size() >= wire::max_reads_in_flight / share;
-    if (!reads_.empty() && !read_window_full_) return add_read();
-    return writes_.empty() ? 0 : add_write();
+    const std::size_t cost = reads_.empty() || read_window_full_ ? 0 : add_read();
+    return cost > 0 || (writes_.empty() && staged_.empty()) ? cost : add_write();
 }
 
-void Remote::begin_segment(Operation& operation, Operation::Segment& segment) const {
+void Remote::begin_segment(Operation& operation, Segment& segment) const {
     if (operation.telemetry.transport.empty()) {
         operation.telemetry.transport = transport_->name();
         operation.telemetry.path = channel_->path();
         operation.telemetry.started = Clock::now();
     }
-    operation.cut(segment);
+    operation.uncut.cut(wire::max_segment_bytes, wire::max_segment_extents, segment);
+    operation.telemetry.spans += segment.remote.size();
     operation.all_sent = segment.last;
 }
 
@@ -42,6 +39,10 @@ void Remote::count_payload(Operation& operation, std::uint32_t bytes, bool share
 
 std::size_t Remote::add_read() {
     Operation& operation = *reads_.begin()->second;
+    if (operation.on_device) [[unlikely]] {
+        if (!may_start(operation)) return 0;
+        if (operation.on_device->batches) return add_batch(operation);
+    }
     begin_segment(operation, segment_);
     if (segment_.last) reads_.erase(reads_.begin());
     writer_.add(wire::Read{static_cast<std::uint32_t>(segment_.remote.size())}, wire::bytes_of(segment_.remote));
@@ -51,19 +52,26 @@ std::size_t Remote::add_read() {
 }
 
 std::size_t Remote::add_write() {
+    if (!staged_.empty() || writes_.begin()->second->on_device) [[unlikely]] {
+        return add_device_write();
+    }
     Operation& operation = *writes_.begin()->second;
     begin_segment(operation, segment_);
-    if (auto resolved = registry_.resolve(segment_.local, {}, outgoing_); !resolved) {
-        end(operation, about_local(std::move(resolved)));
+    if (segment_.last) writes_.erase(writes_.begin());
+    return send_write(operation, segment_, {});
+}
+
+std::size_t Remote::send_write(Operation& operation, const Segment& segment, Staged stage) {
+    if (auto resolved = resolve_outgoing(segment.local, {}, std::move(stage)); !resolved) {
+        end(operation, resolved.transform_error(about_local));
         return 1;
     }
-    if (segment_.last) writes_.erase(writes_.begin());
     writing_ = operations_.at(operation.id);
-    const wire::Write write{operation.id, operation.epoch, static_cast<std::uint16_t>(segment_.remote.size()),
-                            segment_.last};
-    const bool shared = add_with_payload(write, wire::bytes_of(segment_.remote), segment_.local);
-    count_payload(operation, segment_.bytes, shared);
-    return 1 + (shared ? 2 * wire::bytes_of(segment_.remote).size() : segment_.bytes);
+    const wire::Write write{operation.id, operation.epoch, static_cast<std::uint16_t>(segment.remote.size()),
+                            segment.last};
+    const bool shared = add_with_payload(write, wire::bytes_of(segment.remote), segment.local);
+    count_payload(operation, segment.bytes, shared);
+    return 1 + (shared ? 2 * wire::bytes_of(segment.remote).size() : segment.bytes);
 }
 
 // The peer has proved no name to us, so it may map only what every peer may read, and nothing that it could change.
@@ -90,11 +98,11 @@ Result<> Remote::on_frame(const wire::Frame& frame) {
             });
         case Kind::unshare:
             return open<wire::Unshare>(frame, [&](const auto& unshare, std::string_view) {
-                shares_.drop(unshare.region);
                 windows_.close(unshare.region);
-                return Result<>();
+                return on_sharing(frame);
             });
-        default: return malformed(frame.kind);
+        case Kind::device_done: return open<wire::DeviceDone>(frame, std::bind_front(&Remote::on_device_done, this));
+        default: return on_sharing(frame);
     }
 }
 
@@ -104,10 +112,10 @@ Result<> Remote::on_data(const wire::Data& data, std::string_view source) {
     if (std::exchange(read.has_data, true) || data.bytes != read.bytes) return malformed(wire::Kind::data);
     Operation& operation = *read.operation;
     if (operation.carrier != nullptr) {
-        if (auto resolved = registry_.resolve(read.local, {}, incoming_); resolved) {
+        if (auto resolved = resolve_incoming(read.local, {}); resolved) {
             count_payload(operation, data.bytes, !source.empty());
         } else {
-            end(operation, about_local(std::move(resolved)));
+            end(operation, resolved.transform_error(about_local));
         }
     }
     return take_payload(data.bytes, source, operation.carrier != nullptr);

@@ -1,5 +1,7 @@
 #include "transfer/link/session.hpp"
 
+#include <ranges>
+
 #include "baton/window.hpp"
 
 namespace baton::transfer {
@@ -10,9 +12,13 @@ constexpr std::size_t max_unsent_bytes = 1 << 20;
 
 }  // namespace
 
-Session::Session(Driver& driver, const Registry& registry, Inbox& inbox, std::uint64_t number, Visitor visitor,
-                 std::unique_ptr<Channel> channel, std::function<void()> ended)
-    : Link(driver, registry), inbox_(inbox), number_(number), visitor_(std::move(visitor)), ended_(std::move(ended)) {
+Session::Session(Driver& driver, const Registry& registry, bool uses_cuda, Inbox& inbox, std::uint64_t number,
+                 Visitor visitor, std::unique_ptr<Channel> channel, std::function<void()> ended)
+    : Link(driver, registry, uses_cuda),
+      inbox_(inbox),
+      number_(number),
+      visitor_(std::move(visitor)),
+      ended_(std::move(ended)) {
     attach(std::move(channel));
 }
 
@@ -20,9 +26,10 @@ void Session::fence(wire::Epoch epoch) {
     visitor_.fenced_at = epoch;
     writer_.add(wire::Fenced{epoch});
     if (reader_.in_payload()) {
-        reader_.abandon_payload();
+        abandon_incoming();
         write_result_ = check_fence(0);
     }
+    device_.settle();
     // The peer is told at once, since its next writes are refused until it knows.
     driver_.loop().activate(*this);
     step();
@@ -61,12 +68,10 @@ Result<> Session::on_frame(const wire::Frame& frame) {
             return open<wire::Share>(frame, [&](const auto& share, std::string_view) {
                 return shares_.accept({share.region, 0}, *channel_).transform([](const auto&) {});
             });
-        case Kind::unshare:
-            return open<wire::Unshare>(frame, [&](const auto& unshare, std::string_view) {
-                shares_.drop(unshare.region);
-                return Result<>();
-            });
-        default: return malformed(frame.kind);
+        case Kind::device_read: return open<wire::DeviceRead>(frame, std::bind_front(&Session::on_device_read, this));
+        case Kind::device_write:
+            return open<wire::DeviceWrite>(frame, std::bind_front(&Session::on_device_write, this));
+        default: return on_sharing(frame);
     }
 }
 
@@ -76,7 +81,7 @@ Result<> Session::on_write(const wire::Write& write, std::string_view tail) {
     if (!bytes || split > tail.size()) return malformed(wire::Kind::write);
     write_ = write;
     write_result_ = check_fence(write.epoch).and_then([&] {
-        return registry_.resolve(targets_, {Claim::Use::write, visitor_.grant}, incoming_);
+        return resolve_incoming(targets_, {Claim::Use::write, visitor_.grant});
     });
     return take_payload(*bytes, tail.substr(split), write_result_.has_value());
 }
@@ -91,10 +96,17 @@ void Session::answer(std::uint64_t operation, const Result<>& result) {
 
 Result<> Session::on_read(const wire::Read& read, std::string_view tail) {
     if (reads_.size() == wire::max_reads_in_flight) return fail(Errc::protocol, "it has too many reads in flight");
-    if (!wire::parse_extents(tail, reads_.emplace_back()) || reads_.back().size() != read.extents) {
-        return malformed(wire::Kind::read);
-    }
+    Extents& source = reads_.emplace_back().source;
+    if (!wire::parse_extents(tail, source) || source.size() != read.extents) return malformed(wire::Kind::read);
     return {};
+}
+
+/// The device gathers some segments while another is being sent.
+void Session::gather_ahead() {
+    for (auto& [source, stage] : reads_ | std::views::take(staging_depth)) {
+        if (stage || !Stage::is_needed(source, registry_)) continue;
+        stage = Stage::gather(source, {Claim::Use::read, visitor_.grant}, registry_, device_);
+    }
 }
 
 std::size_t Session::add_segment() {
@@ -103,9 +115,11 @@ std::size_t Session::add_segment() {
         read_result_.reset();
     }
     if (reads_.empty()) return 0;
-    const Extents source = std::move(reads_.front());
+    gather_ahead();
+    if (!is_gathered(reads_.front().stage)) return 0;
+    auto [source, stage] = std::move(reads_.front());
     reads_.pop_front();
-    read_result_ = registry_.resolve(source, {Claim::Use::read, visitor_.grant}, outgoing_);
+    read_result_ = resolve_outgoing(source, {Claim::Use::read, visitor_.grant}, std::move(stage));
     if (!*read_result_) return 1;
     const auto bytes = static_cast<std::uint32_t>(outgoing_.memory.bytes());
     return 1 + (add_with_payload(wire::Data{bytes}, {}, source) ? wire::bytes_of(source).size() : bytes);
@@ -114,6 +128,7 @@ std::size_t Session::add_segment() {
 Result<> Session::apply_put(const wire::Put& put, std::string_view bytes) {
     BATON_TRY(check_fence(put.epoch));
     BATON_LET(region, registry_.find(put.region, {Claim::Use::write, visitor_.grant}));
+    if (region->on_device) return fail(Errc::invalid_argument, "put_short cannot reach device memory; use write");
     const Extent extent{put.region, static_cast<std::uint32_t>(bytes.size()), put.offset};
     if (!extent.fits_in(region->bytes.size())) return outside_region(extent, region->bytes.size());
     store_small(region->bytes.data() + put.offset, std::as_bytes(std::span(bytes)));

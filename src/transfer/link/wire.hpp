@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "baton/peer.hpp"
+#include "transfer/device/device.hpp"
 #include "transfer/memory/extent.hpp"
 
 /// The frames on a connection, which docs/wire-format.md describes. Each is a Header, one of the structs below, and a
@@ -23,6 +24,12 @@ inline constexpr std::size_t max_segment_extents = 1024;
 inline constexpr std::size_t max_reads_in_flight = 256;
 inline constexpr std::size_t max_shared_regions = 4096;
 inline constexpr std::size_t max_body_bytes = max_notification_bytes + 64;
+
+/// Each batch between devices has a slot, and each slot may have a bounce buffer. Their ids are ones that no agent
+/// gives out.
+inline constexpr std::uint32_t max_batches_in_flight = 4;
+inline constexpr std::uint32_t max_bounce_bytes = 16 << 20;
+constexpr RegionId bounce_region(std::uint32_t slot) { return ~slot; }
 
 /// Counts an agent's fences. A write carries the count that its sender knew when it was posted.
 using Epoch = std::uint32_t;
@@ -39,7 +46,11 @@ enum class Kind : std::uint32_t {
     outcome,
     fenced,
     share,
-    unshare
+    unshare,
+    device_read,
+    device_write,
+    device_done,
+    device_share
 };
 
 struct Header {
@@ -83,6 +94,18 @@ struct Flush {
     std::uint64_t operation;
 };
 
+/// Tail: a Selection. Like DeviceWrite, it is answered in order by DeviceDone.
+struct DeviceRead {
+    static constexpr Kind kind = Kind::device_read;
+    std::uint32_t slot;
+};
+
+/// Tail: the Selection of the target, then that of the source.
+struct DeviceWrite {
+    static constexpr Kind kind = Kind::device_write;
+    Epoch epoch;
+};
+
 // From the listener. A status is 0 for success, or else an Errc plus one, with its message as the tail.
 
 /// Tail: the extents of the source if it is shared. Otherwise the bytes follow the frame.
@@ -108,12 +131,29 @@ struct Fenced {
     Epoch epoch;
 };
 
+/// A write has landed, or a read may copy. If that is out of the bounce buffer, the tail says why.
+struct DeviceDone {
+    static constexpr Kind kind = Kind::device_done;
+    std::uint32_t status;
+    std::uint32_t bounced;
+};
+
 // From either. A region's descriptor is passed just before its Share.
 
 struct Share {
     static constexpr Kind kind = Kind::share;
     RegionId region;
     std::uint32_t writable;
+};
+
+/// The region is `size` bytes at `offset` in the allocation that `handle` names.
+struct DeviceShare {
+    static constexpr Kind kind = Kind::device_share;
+    std::uint64_t offset;
+    std::uint64_t size;
+    RegionId region;
+    std::uint32_t unused;
+    IpcHandle handle;
 };
 
 struct Unshare {

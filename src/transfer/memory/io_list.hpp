@@ -27,6 +27,16 @@ public:
         bytes_ += length;
     }
 
+    /// As add(), but joins it to the last piece if it follows on from that.
+    void extend(const void* start, std::size_t length) {
+        if (empty() || static_cast<char*>(pieces_.back().iov_base) + pieces_.back().iov_len != start) {
+            add(start, length);
+            return;
+        }
+        pieces_.back().iov_len += length;
+        bytes_ += length;
+    }
+
     /// Makes the list just this piece.
     IoList& reset(const void* start, std::size_t length) {
         clear();

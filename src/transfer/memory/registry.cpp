@@ -1,11 +1,16 @@
 #include "transfer/memory/registry.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "base/error.hpp"
 
 namespace baton::transfer {
+namespace {
+
+/// The last ids are left for the wire's own use.
+constexpr RegionId max_regions = device_region_bit - 256;
+
+}  // namespace
 
 bool LocalRegion::allows(const Claim& claim) const {
     if (claim.use == Claim::Use::own) return true;
@@ -13,11 +18,12 @@ bool LocalRegion::allows(const Claim& claim) const {
 }
 
 Result<std::shared_ptr<const LocalRegion>> Registry::add(LocalRegion region) {
-    if (last_id_ == std::numeric_limits<RegionId>::max()) {
+    if (last_id_ == max_regions) {
         return fail(Errc::exhausted, "this agent has used every region id; register a pool once, not each buffer");
     }
-    region.id = ++last_id_;
-    return regions_[last_id_] = std::make_shared<const LocalRegion>(std::move(region));
+    if (region.on_device) devices_.insert(region.on_device->device);
+    const RegionId id = region.id = ++last_id_ | (region.on_device ? device_region_bit : 0);
+    return regions_[id] = std::make_shared<const LocalRegion>(std::move(region));
 }
 
 Result<const LocalRegion*> Registry::find(RegionId id, const Claim& claim) const {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "baton/region.hpp"
+#include "transfer/device/device_region.hpp"
 #include "transfer/memory/extent.hpp"
 #include "transfer/memory/io_list.hpp"
 #include "transfer/memory/mapping.hpp"
@@ -29,6 +30,7 @@ struct LocalRegion {
     Access access = Access::none;
     std::string audience;            ///< The one peer that may reach it, if not empty.
     std::optional<Mapping> mapping;  ///< If the agent allocated it.
+    std::optional<DeviceRegion> on_device;
 
     [[nodiscard]] bool visible_to(std::string_view grant) const {
         return access != Access::none && (audience.empty() || audience == grant);
@@ -50,12 +52,17 @@ public:
 
     [[nodiscard]] Result<const LocalRegion*> find(RegionId id, const Claim& claim) const;
 
-    /// Checks every extent's region, access and range, and fills `out`.
+    /// Checks every extent's region, access and range, and fills `out`. Extents in a device's memory give addresses
+    /// that the CPU must not touch: see Stage.
     Result<> resolve(std::span<const Extent> extents, const Claim& claim, Resolved& out) const;
 
     [[nodiscard]] std::vector<RegionInfo> visible_to(std::string_view grant) const;
 
+    /// Every device on which a region has been registered.
+    [[nodiscard]] const boost::container::flat_set<Device*>& devices() const { return devices_; }
+
 private:
+    boost::container::flat_set<Device*> devices_;
     boost::unordered_flat_map<RegionId, std::shared_ptr<const LocalRegion>> regions_;
     RegionId last_id_ = 0;
 };

@@ -48,4 +48,16 @@ std::uint32_t SpanCursor::take(std::uint32_t max_bytes, std::size_t max_extents,
     return taken;
 }
 
+void Uncut::cut(std::uint32_t max_bytes, std::size_t max_extents, Segment& segment) {
+    const SpanCursor before = remote;
+    const std::uint32_t most = remote.take(max_bytes, max_extents, segment.remote);
+    segment.bytes = local.take(most, max_extents, segment.local);
+    if (segment.bytes < most) {
+        remote = before;
+        remote.take(segment.bytes, max_extents, segment.remote);
+    }
+    bytes -= segment.bytes;
+    segment.last = bytes == 0;
+}
+
 }  // namespace baton::transfer

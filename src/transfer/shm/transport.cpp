@@ -30,6 +30,7 @@ Result<Fd> open_socket(std::string_view name, int (*attach)(int, const sockaddr*
 class SharedMemory final : public Transport {
 public:
     [[nodiscard]] std::string_view name() const override { return "shm"; }
+    [[nodiscard]] bool is_local() const override { return true; }
 
     [[nodiscard]] std::vector<TransportStatus> probe() const override {
         auto memory = listen({}).and_then([](auto&&) { return Mapping::create(huge_page_bytes, Sharing::read_only); });

@@ -58,7 +58,7 @@ public:
     }
 
     Answer operator()(const order::StartWrite& write) {
-        write_ = peer_->write({write.local}, {write.remote}, {.notification = write.notification});
+        write_ = peer_->write(write.local, write.remote, {.notification = write.notification});
         return {};
     }
 

@@ -9,6 +9,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "transfer/support/device_memory.hpp"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): the sanitizers' own name.
 extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();
@@ -23,17 +24,42 @@ std::size_t heap_bytes() {
 }
 
 Buffer register_new(Agent& agent, const order::AddRegion& wanted) {
-    auto memory = std::make_unique_for_overwrite<std::byte[]>(wanted.size);
-    Region region = must(agent.register_memory({memory.get(), wanted.size}, wanted.access, wanted.peer));
-    return {std::move(memory), std::move(region)};
+    if (wanted.allocated) return {nullptr, must(agent.allocate(wanted.size, wanted.access, wanted.peer))};
+    if (const auto& device = wanted.device) {
+        const auto memory = allocate_on_device(device->lead + wanted.size, device->pooled, device->ordinal);
+        return {memory.start, must(agent.register_device_memory(memory.bytes().subspan(device->lead), wanted.access,
+                                                                wanted.peer, device->exposure))};
+    }
+    const auto memory = std::make_shared_for_overwrite<std::byte[]>(wanted.size);
+    return {memory, must(agent.register_memory({memory.get(), wanted.size}, wanted.access, wanted.peer))};
+}
+
+void overwrite(const Buffer& buffer, const std::function<void(std::span<std::byte>)>& write) {
+    const std::span<std::byte> bytes = buffer.region.bytes();
+    if (!is_device_region(buffer.id())) return write(bytes);
+    buffer.seen.resize(bytes.size());
+    write(std::as_writable_bytes(std::span(buffer.seen)));
+    copy_now(bytes.data(), buffer.seen.data(), bytes.size());
 }
 
 }  // namespace
 
+std::string_view Buffer::text(std::size_t limit) const {
+    const std::span<std::byte> bytes = region.bytes().first(std::min(limit, region.bytes().size()));
+    if (!is_device_region(id())) return text_of(bytes);
+    copy_now(seen.data(), bytes.data(), bytes.size());
+    return {seen.data(), bytes.size()};
+}
+
+void Buffer::fill(std::uint64_t seed) const {
+    overwrite(*this, [seed](std::span<std::byte> bytes) { fill_pattern(bytes, seed); });
+}
+
+void Buffer::mark() const { overwrite(*this, test::mark); }
+
 Buffer make_buffer(Agent& agent, const order::AddRegion& wanted, std::uint64_t salt) {
-    Buffer buffer = wanted.allocated ? Buffer{nullptr, must(agent.allocate(wanted.size, wanted.access, wanted.peer))}
-                                     : register_new(agent, wanted);
-    fill_pattern(buffer.bytes(), salt + buffer.id());
+    Buffer buffer = register_new(agent, wanted);
+    buffer.fill(salt + buffer.id());
     // Peers learn of it by ways that the thread sanitizer cannot see, but it does see the agent's lock.
     agent.progress();
     return buffer;

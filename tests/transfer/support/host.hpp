@@ -23,15 +23,20 @@ T must(Result<T> result) {
     if constexpr (!std::is_void_v<T>) return std::move(*result);
 }
 
-/// A region with the memory behind it.
+/// A region with the memory behind it, which may be a device's.
 struct Buffer {
-    std::unique_ptr<std::byte[]> callers_memory;
+    std::shared_ptr<void> callers_memory;
     Region region;
+    mutable std::string seen;
 
     [[nodiscard]] RegionId id() const { return region.id(); }
     [[nodiscard]] Span all() const { return region.all(); }
-    [[nodiscard]] std::span<std::byte> bytes() const { return region.bytes(); }
-    [[nodiscard]] std::string_view text() const { return text_of(bytes()); }
+
+    /// What its first `limit` bytes are now. The view lasts until the next call.
+    [[nodiscard]] std::string_view text(std::size_t limit = SIZE_MAX) const;
+    void fill(std::uint64_t seed) const;
+    void mark() const;
+    [[nodiscard]] bool is_marked() const { return test::is_marked(bytes_of(text())); }
 };
 
 /// It holds the pattern whose seed is `salt` plus the region's id.

@@ -32,12 +32,19 @@ namespace order {
 struct Start {
     AgentOptions options;
 };
+struct OnDevice {
+    Exposure exposure = Exposure::allocation;
+    std::uint64_t lead = 768;  ///< How far into its allocation the region starts. It ends where that does.
+    bool pooled = false;
+    std::int32_t ordinal = 0;
+};
 /// A puppet fills a region with the pattern whose seed is the region's id.
 struct AddRegion {
     std::uint64_t size = 0;
     bool allocated = false;
     Access access = Access::read_write;
     std::string peer;
+    std::optional<OnDevice> device;
 };
 struct Describe {
     std::string peer;
@@ -61,8 +68,8 @@ struct Connect {
     std::string metadata;
 };
 struct StartWrite {
-    Span local;
-    Span remote;
+    std::vector<Span> local;
+    std::vector<Span> remote;
     std::string notification;
 };
 struct FinishWrite {};

@@ -3,18 +3,38 @@
 #include <atomic>
 #include <thread>
 
+#include "transfer/support/device_memory.hpp"
+
 namespace baton::test {
 
 AgentOptions Path::options(std::string agent) const {
     return {.name = std::move(agent), .host = host, .transports = {transport}, .encryption = encryption};
 }
 
-std::vector<Path> all_paths() {
+std::vector<Path> host_paths() {
     return {{.label = "ring", .transport = "shm", .name = "shm-ring"},
             {.label = "mapped", .transport = "shm", .name = "shm-mapped", .allocated = true},
             {.label = "tcp", .transport = "tcp", .name = "tcp"},
             {.label = "tls", .transport = "tcp", .name = "tcp-tls", .encryption = Encryption::always},
             {.label = "ipv6", .transport = "tcp", .name = "tcp", .allocated = true, .host = "::1"}};
+}
+
+std::vector<Path> device_paths() {
+    const order::OnDevice exposed;
+    return {{.label = "cuda_ipc", .transport = "cuda", .name = "cuda-ipc", .device = exposed},
+            {.label = "cuda_bounce", .transport = "cuda", .name = "cuda-bounce", .device = {{Exposure::region}}},
+            {.label = "cuda_ring", .transport = "shm", .name = "shm-ring", .device = exposed},
+            {.label = "cuda_tls",
+             .transport = "tcp",
+             .name = "tcp-tls",
+             .encryption = Encryption::always,
+             .device = exposed}};
+}
+
+std::vector<Path> all_paths() {
+    auto paths = host_paths();
+    paths.append_range(device_paths());
+    return paths;
 }
 
 std::vector<Path> tcp_paths() {
@@ -34,6 +54,7 @@ std::string_view outcome(const Result<>& result) { return outcome<void>(result);
 std::string_view outcome(const Answer& answer) { return answer.error ? to_string(answer.error->code) : "done"; }
 
 void OnPath::SetUp() {
+    if (const std::string lack = GetParam().device ? lack_of_devices() : ""; !lack.empty()) GTEST_SKIP() << lack;
     auto agent = Agent::create(GetParam().options("near"));
     if (!agent && GetParam().host == "::1") GTEST_SKIP() << "this machine has no IPv6: " << agent.error().message;
     near = must(std::move(agent));
@@ -43,12 +64,12 @@ void OnPath::SetUp() {
 }
 
 Buffer OnPath::near_buffer(std::size_t size, Access access) {
-    return make_buffer(*near, {size, GetParam().allocated, access}, 100'000);
+    return make_buffer(*near, {size, GetParam().allocated, access, {}, GetParam().device}, 100'000);
 }
 
 Span OnPath::far_region(std::size_t size, Access access, std::string audience) {
     const bool allocated = GetParam().allocated || access == Access::put_short;
-    const Answer added = far->ask(order::AddRegion{size, allocated, access, std::move(audience)});
+    const Answer added = far->ask(order::AddRegion{size, allocated, access, std::move(audience), GetParam().device});
     return {added.region, 0, size};
 }
 
@@ -63,6 +84,28 @@ testing::AssertionResult OnPath::works(Peer& through) {
     return testing::AssertionResult(back.text() == out.text()) << difference(back.text(), out.text());
 }
 
+void OnPath::expect_both_ways(const Buffer& local, const Side& here, const Span& remote, const Side& there) {
+    std::string near_model(local.text());
+    std::string far_model = far->look(remote.region);
+
+    must(peer->read(here.list, there.list).wait());
+    scatter_into(near_model, here.spans, gathered(far_model, there.spans));
+    EXPECT_EQ(difference(local.text(), near_model), "");
+
+    local.fill(here.spans.size());
+    must(peer->write(here.list, there.list).wait());
+    scatter_into(far_model, there.spans, gathered(local.text(), here.spans));
+    EXPECT_EQ(difference(far->look(remote.region), far_model), "");
+}
+
+std::vector<Span> OnPath::at_length(const Span& whole) {
+    if (GetParam().transport != "cuda") return {whole};
+    std::vector<Span> spans(128 * kib);
+    const std::uint64_t length = whole.length / spans.size();
+    for (std::size_t i = 0; i < spans.size(); ++i) spans[i] = {whole.region, (i ^ 1) * length, length};
+    return spans;
+}
+
 void OnPath::midway(const Buffer& destination, const std::function<void()>& start,
                     const std::function<void()>& interrupt) {
     // The agent's thread is kept in a callback, so that bytes move only a slice at a time, when we say so.
@@ -72,9 +115,9 @@ void OnPath::midway(const Buffer& destination, const std::function<void()>& star
     };
     for (; *held == 0; std::this_thread::sleep_for(1ms)) peer->flush({.on_end = hold}).detach();
 
-    const std::string first_bytes(destination.text().substr(0, 8));
+    const std::string first_bytes(destination.text(8));
     start();
-    EXPECT_TRUE(eventually([&] { return near->progress(), !destination.text().starts_with(first_bytes); }));
+    EXPECT_TRUE(eventually([&] { return near->progress(), destination.text(8) != first_bytes; }));
     interrupt();
     ++*held;
     held->notify_one();

@@ -21,11 +21,14 @@ struct Path {
     bool allocated = false;
     Encryption encryption = Encryption::between_hosts;
     std::string host = "127.0.0.1";
+    std::optional<order::OnDevice> device;
 
     [[nodiscard]] AgentOptions options(std::string agent) const;
 };
 
 std::vector<Path> all_paths();
+std::vector<Path> host_paths();
+std::vector<Path> device_paths();
 std::vector<Path> tcp_paths();
 std::vector<Path> path_named(std::string_view label);
 void PrintTo(const Path& path, std::ostream* out);
@@ -39,6 +42,15 @@ std::string_view outcome(const Result<T>& result) {
     return result ? "done" : to_string(result.error().code);
 }
 
+/// One side of a transfer: the spans that a test expects it to name, and the list that says so.
+struct Side {
+    Side(std::vector<Span> named) : spans(std::move(named)), list(spans) {}
+    Side(std::vector<Span> named, SpanList given) : spans(std::move(named)), list(std::move(given)) {}
+
+    std::vector<Span> spans;
+    SpanList list;
+};
+
 /// An agent named "near" in this process, with a handle to one named "far" in another.
 class OnPath : public testing::TestWithParam<Path> {
 protected:
@@ -50,6 +62,12 @@ protected:
 
     /// Whether a small write and a read of it through `through` work.
     testing::AssertionResult works(Peer& through);
+
+    /// Reads and then writes between these spans, and checks every byte of both regions against a plain copy.
+    void expect_both_ways(const Buffer& local, const Side& here, const Span& remote, const Side& there);
+
+    /// One side of a transfer for midway(). Between devices that takes many spans, as a long one is copied at a stroke.
+    static std::vector<Span> at_length(const Span& whole);
 
     /// Calls `start`, which begins a long transfer into `destination`, and then `interrupt` once the first bytes of it
     /// have landed and before the last can.

@@ -7,6 +7,7 @@
 #include <array>
 #include <csignal>
 
+#include "base/environment.hpp"
 #include "transfer/support/host.hpp"
 
 namespace baton::test {
@@ -15,7 +16,7 @@ Puppet::Puppet(AgentOptions options, std::vector<std::string> wrapper) {
     std::array<int, 2> ends{};
     EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), 0);
     socket_ = Fd(ends[0]);
-    wrapper.emplace_back(PUPPET_PROGRAM);
+    wrapper.push_back(environment::executable().replace_filename("transfer_puppet"));
     process_.emplace(must(ChildProcess::start({.command = std::move(wrapper), .input = Fd(ends[1]).get()})));
     ask(order::Start{std::move(options)});
 }

@@ -9,7 +9,7 @@ using namespace transfer;
 
 RawCaller::RawCaller(const std::string& metadata)
     : metadata_(must(decode_metadata(metadata))),
-      transport_(must(choose_transports({metadata_.endpoints.at(0).transport})).front()),
+      transport_(must(choose_transports({metadata_.endpoints.at(0).transport})).transports.front()),
       tls_(std::make_unique<TlsChannel>(must(transport_->dial(metadata_.endpoints[0].address)),
                                         psk_tls::new_client(metadata_.credential))) {
     eventually([&] { return must(tls_->shake_hands()); });

@@ -61,7 +61,8 @@ Rig::Rig(std::size_t capacity)
       to_remote{capacity},
       driver(must(Driver::open_descriptors())),
       remote(driver, near, settings, {.name = "far"}),
-      session(driver, far, inbox, 1, {.name = "near"}, std::make_unique<PipeChannel>(to_session, to_remote), [] {}) {
+      session(driver, far, true, inbox, 1, {.name = "near"}, std::make_unique<PipeChannel>(to_session, to_remote),
+              [] {}) {
     remote.use({all_transports().front(), std::make_unique<PipeChannel>(to_remote, to_session)});
 }
 

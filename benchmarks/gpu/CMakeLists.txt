@@ -1,0 +1,3 @@
+add_executable(device_copies device_copies.cpp driver_copies.cpp)
+target_include_directories(device_copies SYSTEM PRIVATE ${BATON_CUDA_INCLUDE_DIR})
+target_link_libraries(device_copies PRIVATE baton_measure_transfer)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "transfer/device/selection.hpp"
+#include "transfer/memory/span_cursor.hpp"
+
+namespace baton::transfer {
+
+struct Batch {
+    Selection local;
+    Selection remote;
+    std::uint32_t bytes = 0;
+    std::uint64_t spans = 0;  ///< On the remote side.
+    bool last = false;
+};
+
+/// Cuts a transfer between devices into batches. The lists must outlive it. A copy keeps its position.
+class BatchCutter {
+public:
+    BatchCutter(const SpanList& local, const SpanList& remote);
+
+    /// `max_bytes` is at least max_block_bytes.
+    Batch cut(std::uint32_t max_bytes);
+
+private:
+    Uncut uncut_;
+    std::uint64_t block_bytes_;  ///< Of both sides, if they can be named as blocks; or else 0.
+    std::size_t next_block_ = 0;
+};
+
+}  // namespace baton::transfer

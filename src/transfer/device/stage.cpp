@@ -1,0 +1,57 @@
+#include "transfer/device/stage.hpp"
+
+#include "base/error.hpp"
+
+namespace baton::transfer {
+
+Result<Stage> Stage::create(std::span<const Extent> extents, const Claim& claim, const Registry& registry) {
+    Stage stage;
+    BATON_TRY(registry.resolve(extents, claim, stage.resolved_));
+    IoList& memory = stage.resolved_.memory;
+    BATON_LET(pinned, (*registry.devices().begin())->pin(memory.bytes()));
+    stage.pinned_ = std::move(pinned);
+
+    memory.clear();
+    const LocalRegion* region = nullptr;
+    Part* part = nullptr;
+    for (const Extent& extent : extents) {
+        if (region == nullptr || region->id != extent.region) {
+            region = *registry.find(extent.region, claim);
+            part = region->on_device ? &stage.part_on(region->on_device->device) : nullptr;
+        }
+        std::byte* start = region->bytes.data() + extent.offset;
+        if (part != nullptr) {
+            part->on_device.add(start, extent.length);
+            start = stage.pinned_.start.get() + memory.bytes();
+            part->pinned.extend(start, extent.length);
+        }
+        memory.extend(start, extent.length);
+    }
+    return stage;
+}
+
+Stage::Part& Stage::part_on(Device* device) {
+    const auto found = std::ranges::find(parts_, device, &Part::device);
+    return found != parts_.end() ? *found : parts_.emplace_back(Part{device});
+}
+
+Result<Stage> Stage::gather(std::span<const Extent> extents, const Claim& claim, const Registry& registry,
+                            DeviceQueue& queue) {
+    BATON_LET(stage, create(extents, claim, registry));
+    BATON_LET(ticket, stage.copy(&Part::pinned, &Part::on_device, queue));
+    stage.gathered_ = ticket;
+    return std::move(stage);
+}
+
+Result<Ticket> Stage::scatter(DeviceQueue& queue) const { return copy(&Part::on_device, &Part::pinned, queue); }
+
+Result<Ticket> Stage::copy(IoList Part::* to, IoList Part::* from, DeviceQueue& queue) const {
+    Result<Ticket> last = 0;
+    for (const Part& part : parts_) {
+        last = queue.add(part.device->copy(part.*to, part.*from, Reach::over_bus), pinned_);
+        if (!last) break;
+    }
+    return last;
+}
+
+}  // namespace baton::transfer
