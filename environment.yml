@@ -20,6 +20,7 @@ dependencies:
   - python=3.12
   - pip
   - jinja2=3.1
+  - llguidance=1.7
   - huggingface_hub>=1.32,<2
   - httpx
   - tqdm

@@ -19,6 +19,7 @@ struct Alternative {
 enum class Finish : std::uint8_t {
     stop,    ///< This token is the model's end token. It counts as generated, and has no text.
     length,  ///< This token is number max_tokens.
+    stuck,   ///< The grammar could not be followed, so the answer has failed. The token means nothing.
 };
 
 struct Generated {

@@ -43,6 +43,7 @@ struct Request {
     std::uint32_t choices = 1;
     /// Whether to fill Started::prompt_scores. Such a prompt is read where it is decoded, with no cached prefix.
     bool score_prompt = false;
+    std::string grammar;  ///< If not empty, the answer follows it. It is in llguidance's form of Lark.
 };
 
 }  // namespace baton::generation

@@ -82,6 +82,12 @@ public:
     virtual std::optional<Generated> score(std::size_t slice, std::size_t index, Token next,
                                            std::uint32_t alternatives) = 0;
 
+    /// Compiles a request's grammar, which may be slow, and so alone may be called from any thread. While the result is
+    /// held, make_sampler() finds it ready.
+    virtual Result<std::shared_ptr<const void>> prepare_grammar(const std::string& /*grammar*/) {
+        return std::unexpected(Error{Errc::invalid_argument, "this worker cannot enforce a schema"});
+    }
+
     virtual std::unique_ptr<Sampler> make_sampler(const Request& request) = 0;
 
     /// Writes a range into `out`, which has CacheShape::bytes_for it, and returns the bytes used.

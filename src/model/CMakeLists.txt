@@ -5,9 +5,12 @@ find_package(Boost 1.83 CONFIG REQUIRED COMPONENTS json)
 
 baton_layer(model PUBLIC baton_generation Boost::json PRIVATE llama spdlog::spdlog ${XXHASH_LIBRARY})
 
-# The renderer's script is compiled in as a string, so it is always the one that this program was written for.
-set(script ${PROJECT_SOURCE_DIR}/python/baton/chat_template.py)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
-file(READ ${script} script_text)
-file(CONFIGURE OUTPUT chat_template_script.inc CONTENT "R\"python(@script_text@)python\"\n" @ONLY)
+# These scripts are compiled in as strings, so they are always the ones that this program was written for.
+foreach(name IN ITEMS sandbox chat_template grammars)
+  set(script ${PROJECT_SOURCE_DIR}/python/baton/${name}.py)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
+  file(READ ${script} script_text)
+  file(CONFIGURE OUTPUT ${name}_script.inc CONTENT "R\"python(@script_text@)python\"\n" @ONLY)
+endforeach()
+target_link_libraries(baton_model PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(baton_model PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

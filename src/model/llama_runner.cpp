@@ -100,8 +100,13 @@ std::optional<generation::Generated> LlamaRunner::score(std::size_t slice, std::
     return scored;
 }
 
+Result<std::shared_ptr<const void>> LlamaRunner::prepare_grammar(const std::string& grammar) {
+    return grammars_.compile(grammar);
+}
+
 std::unique_ptr<generation::Sampler> LlamaRunner::make_sampler(const generation::Request& request) {
-    return model::make_sampler(request, end_tokens_);
+    auto grammar = request.grammar.empty() ? nullptr : grammars_.compile(request.grammar).value_or(nullptr);
+    return model::make_sampler(request, end_tokens_, std::move(grammar));
 }
 
 std::size_t LlamaRunner::saved_size(Sequence sequence) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "model/grammar.hpp"
 #include "model/weights.hpp"
 
 namespace baton::model {
@@ -26,6 +27,7 @@ public:
     std::span<const float> logits(std::size_t slice) override;
     std::optional<generation::Generated> score(std::size_t slice, std::size_t index, generation::Token next,
                                                std::uint32_t alternatives) override;
+    Result<std::shared_ptr<const void>> prepare_grammar(const std::string& grammar) override;
     std::unique_ptr<generation::Sampler> make_sampler(const generation::Request& request) override;
     Result<std::size_t> save(Sequence sequence, Range range, std::span<std::byte> out) override;
     Result<std::size_t> save_bare(Sequence sequence, Range range, std::span<std::byte> out) override;
@@ -51,6 +53,7 @@ private:
     llama_memory_t memory_;
     generation::CacheShape shape_;
     std::span<const generation::Token> end_tokens_;
+    Grammars grammars_{llama_model_get_vocab(llama_get_model(context_.get()))};
     llama_seq_id spare_;
     std::vector<std::uint8_t> no_state_;  ///< The saved recurrent state of an empty sequence.
     llama_batch batch_;

@@ -10,6 +10,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "model/grammar.hpp"
+
 namespace baton::model {
 namespace {
 
@@ -22,13 +24,16 @@ constexpr float least_temperature = 1e-5F;
 
 class ChainSampler final : public generation::Sampler {
 public:
-    ChainSampler(const generation::Request& request, std::span<const Token> end_tokens)
+    ChainSampler(const generation::Request& request, std::span<const Token> end_tokens,
+                 std::shared_ptr<const Grammar> compiled)
         : sampling_(request.sampling),
           max_tokens_(request.max_tokens),
           min_tokens_(request.min_tokens),
           ignore_eos_(request.ignore_eos),
           top_logprobs_(request.top_logprobs),
-          end_tokens_(end_tokens) {
+          end_tokens_(end_tokens),
+          has_grammar_(!request.grammar.empty()),
+          compiled_(std::move(compiled)) {
         if (sampling_.repetition_penalty != 1) {
             for (const Token token : request.prompt) seen_.emplace(token, 0);
         }
@@ -52,9 +57,13 @@ public:
         }
         if (!finite) return std::nullopt;
         adjust(candidates);
+        if (has_grammar_ && !keep_grammatical(candidates)) {
+            return generation::Generated{.finish = generation::Finish::stuck};
+        }
 
         generation::Generated chosen{.token = choose(candidates)};
         if (top_logprobs_) add_logprobs(chosen, logits, *top_logprobs_);
+        if (grammar_) grammar_->advance(chosen.token);
         ++seen_[chosen.token];
         if (++count_ == max_tokens_) chosen.finish = generation::Finish::length;
         if (!ignore_eos_ && std::ranges::contains(end_tokens_, chosen.token)) chosen.finish = generation::Finish::stop;
@@ -75,6 +84,14 @@ private:
         }
     }
 
+    bool keep_grammatical(std::vector<llama_token_data>& candidates) {
+        if (compiled_ && !grammar_) grammar_.emplace(*compiled_);
+        const std::uint32_t* allowed = grammar_ ? grammar_->allowed() : nullptr;
+        if (allowed == nullptr) return false;
+        std::erase_if(candidates, [&](const auto& one) { return (allowed[one.id / 32] >> (one.id % 32) & 1) == 0; });
+        return !candidates.empty();
+    }
+
     [[nodiscard]] Token choose(std::span<llama_token_data> candidates) const {
         if (!filters_) return std::ranges::max_element(candidates, {}, &llama_token_data::logit)->id;
         llama_token_data_array array{candidates.data(), candidates.size(), -1, false};
@@ -93,7 +110,10 @@ private:
     bool ignore_eos_;
     std::optional<std::uint32_t> top_logprobs_;
     std::span<const Token> end_tokens_;
-    llama_sampler_ptr filters_;                      ///< Null when greedy.
+    bool has_grammar_;
+    std::shared_ptr<const Grammar> compiled_;
+    std::optional<Grammar> grammar_;  ///< Its own copy, made at the first token so that waiting takes no memory.
+    llama_sampler_ptr filters_;       ///< Null when greedy.
     std::unordered_map<Token, std::uint32_t> seen_;  ///< How often each is in the answer; 0 if only in the prompt.
     std::uint32_t count_ = 0;
 };
@@ -114,9 +134,9 @@ void add_logprobs(generation::Generated& chosen, std::span<const float> logits, 
     for (const Token token : best) chosen.alternatives.push_back({token, logprob(token)});
 }
 
-std::unique_ptr<generation::Sampler> make_sampler(const generation::Request& request,
-                                                  std::span<const Token> end_tokens) {
-    return std::make_unique<ChainSampler>(request, end_tokens);
+std::unique_ptr<generation::Sampler> make_sampler(const generation::Request& request, std::span<const Token> end_tokens,
+                                                  std::shared_ptr<const Grammar> compiled) {
+    return std::make_unique<ChainSampler>(request, end_tokens, std::move(compiled));
 }
 
 }  // namespace baton::model

@@ -50,13 +50,17 @@ std::string_view up_to_long_word(std::string_view text) {
     return text;
 }
 
+}  // namespace
+
 std::string read_piece(const llama_vocab* vocab, Token token) {
     std::string piece(-llama_token_to_piece(vocab, token, nullptr, 0, 0, true), '\0');
     llama_token_to_piece(vocab, token, piece.data(), static_cast<int>(piece.size()), 0, true);
     return piece;
 }
 
-}  // namespace
+bool is_control(const llama_vocab* vocab, Token token) {
+    return (llama_vocab_get_attr(vocab, token) & (LLAMA_TOKEN_ATTR_CONTROL | LLAMA_TOKEN_ATTR_UNKNOWN)) != 0;
+}
 
 struct Vocabulary::State {
     llama_model_ptr model;
@@ -69,13 +73,13 @@ struct Vocabulary::State {
     void index_tokens() {
         for (Token token = 0; token < llama_vocab_n_tokens(vocab); ++token) {
             const auto has = [&](int attributes) { return (llama_vocab_get_attr(vocab, token) & attributes) != 0; };
-            const bool is_control = has(LLAMA_TOKEN_ATTR_CONTROL | LLAMA_TOKEN_ATTR_UNKNOWN);
+            const bool control = is_control(vocab, token);
             pieces.push_back(read_piece(vocab, token));
-            is_special.push_back(is_control);
+            is_special.push_back(control);
             if (llama_vocab_is_eog(vocab, token)) end_tokens.push_back(token);
-            if (!is_control && !has(LLAMA_TOKEN_ATTR_USER_DEFINED)) continue;
+            if (!control && !has(LLAMA_TOKEN_ATTR_USER_DEFINED)) continue;
             special_tokens.add(text_of(token), {.token = token,
-                                                .is_control = is_control,
+                                                .is_control = control,
                                                 .strips_left = has(LLAMA_TOKEN_ATTR_LSTRIP),
                                                 .strips_right = has(LLAMA_TOKEN_ATTR_RSTRIP)});
         }

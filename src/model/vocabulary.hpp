@@ -11,12 +11,18 @@
 #include "baton/result.hpp"
 #include "generation/request.hpp"
 
+struct llama_vocab;
+
 namespace baton::model {
 
 using generation::Token;
 
 /// A GGUF that has the metadata of the model at `path` and no tensors: all that Vocabulary::load needs.
 Result<std::string> read_metadata(const std::filesystem::path& path);
+
+/// Vocabulary::piece and Vocabulary::is_special, for a model that is loaded whole.
+std::string read_piece(const llama_vocab* vocab, Token token);
+bool is_control(const llama_vocab* vocab, Token token);
 
 /// A model's tokenizer, without its weights. Immutable, so any thread may use it. A Token passed in is below size().
 class Vocabulary {

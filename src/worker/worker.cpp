@@ -43,7 +43,7 @@ generation::Ticket Worker::generate(generation::Request request, std::optional<c
     }();
     const JobId job = ++last_job_;
     const bool may_fetch = prefill.has_value();
-    Open entry{request.id, std::move(prefill)};
+    Open entry{.request_id = request.id, .prefill = std::move(prefill), .grammar = request.grammar};
     return open(job, std::move(entry), std::move(sink), valid,
                 [job, may_fetch, request = std::move(request)](Scheduler& scheduler) mutable {
                     scheduler.answer(job, std::move(request), may_fetch);
@@ -85,7 +85,7 @@ generation::Ticket Worker::open(JobId job, Open open, generation::Sink sink, Res
     sinks_.open(job, std::move(sink));
     if (valid) {
         open_[job] = std::move(open);
-        engine_.post(std::move(submit));
+        submit_when_ready(job, std::move(submit));
     } else {
         parts_.loop.post(alive_, [this, job, error = valid.error()] { sinks_.deliver(job, error); });
     }
@@ -97,6 +97,21 @@ generation::Ticket Worker::open(JobId job, Open open, generation::Sink sink, Res
     return generation::Ticket(cancel, [this, job](std::uint32_t choice) {
         engine_.post([job, choice](Scheduler& scheduler) { scheduler.stop_choice(job, choice); });
     });
+}
+
+void Worker::submit_when_ready(JobId job, Engine::Command submit) {
+    Open& entry = open_.at(job);
+    if (entry.grammar.empty()) return engine_.post(std::move(submit));
+    entry.wanted = std::make_shared<char>();
+    compiler_.compile(std::move(entry.grammar), entry.wanted,
+                      [this, job, submit = std::move(submit)](Result<std::shared_ptr<const void>> compiled) mutable {
+                          if (!compiled) return on_event(job, compiled.error());
+                          open_.at(job).compiled = *compiled;
+                          // The command holds it too, in case the job is cancelled before the engine gets to it.
+                          engine_.post([held = *compiled, submit = std::move(submit)](Scheduler& scheduler) mutable {
+                              submit(scheduler);
+                          });
+                      });
 }
 
 void Worker::close(JobId job) {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "generation/sinks.hpp"
+#include "worker/grammar_compiler.hpp"
 #include "worker/prefill_client.hpp"
 
 namespace baton::worker {
@@ -51,11 +52,15 @@ private:
         std::string request_id;
         std::optional<cluster::PrefillAddress> prefill;
         std::function<void(cluster::Offer)> on_offer;
+        std::string grammar;           ///< Until it goes to be compiled.
+        std::shared_ptr<void> wanted;  ///< Lets the compiler see that the job has ended.
+        std::shared_ptr<const void> compiled;
     };
 
     Worker(const Parts& parts, cluster::Description self, std::optional<Region> offers);
 
     generation::Ticket open(JobId job, Open open, generation::Sink sink, Result<> valid, Engine::Command submit);
+    void submit_when_ready(JobId job, Engine::Command submit);
     void close(JobId job);
     [[nodiscard]] Result<> check_token(Token token) const;
     void on_news(Engine::News news);
@@ -67,6 +72,7 @@ private:
     cluster::Description self_;
     std::optional<Region> offers_;
     Engine engine_;
+    GrammarCompiler compiler_{parts_.loop, parts_.runner};
     PrefillClient::Context client_context_;
     std::map<std::string, PrefillClient> clients_;  ///< By URL.
     std::function<void(const cluster::Message&)> listener_ = [](const cluster::Message&) {};

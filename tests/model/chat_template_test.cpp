@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 using ::testing::HasSubstr;
 using ::testing::MatchesRegex;
 
-const ChatTemplateOptions options{.python = BATON_TEST_PYTHON};
+const SandboxOptions options{.python = BATON_TEST_PYTHON};
 
 std::shared_ptr<const Vocabulary> with_template(const char* source) {
     return tiny_vocabulary([&](gguf_context* file) { gguf_set_val_str(file, "tokenizer.chat_template", source); });
@@ -81,7 +81,7 @@ TEST(ChatTemplate, PassesOnRefusalsAndStaysInItsSandbox) {
 
 TEST(ChatTemplate, OutlivesItsThreadReplacesADeadProcessAndLeavesNone) {
     std::optional<ChatTemplate> chat;
-    std::jthread([&] { chat.emplace(with_template("ok"), options); }).join();
+    std::jthread([&] { EXPECT_TRUE(chat.emplace(with_template("ok"), options).wait_until_ready()); }).join();
     const auto first = child_processes();
     ASSERT_EQ(first.size(), 1);
     EXPECT_EQ(render(*chat).value(), "ok");

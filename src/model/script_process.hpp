@@ -13,18 +13,18 @@
 
 namespace baton::model {
 
-/// A child process that runs python/baton/chat_template.py, where the protocol is described. After any failure but
+/// A child process that runs python/baton/sandbox.py, where the protocol is described. After any failure but
 /// Errc::invalid_argument, which is the script's own refusal, it is of no more use. One thread at a time.
-class TemplateProcess {
+class ScriptProcess {
 public:
-    static Result<std::unique_ptr<TemplateProcess>> start(const std::filesystem::path& python, Time deadline);
-    ~TemplateProcess();
+    static Result<std::unique_ptr<ScriptProcess>> start(const std::filesystem::path& python, Time deadline);
+    ~ScriptProcess();
 
     Result<> send(std::string_view message, Time deadline);
     Result<std::string> receive(Time deadline);
 
 private:
-    explicit TemplateProcess(Fd socket) : socket_(std::move(socket)) {}
+    explicit ScriptProcess(Fd socket) : socket_(std::move(socket)) {}
 
     Result<> write(std::string_view bytes, Time deadline);
     Result<std::string> read(std::size_t count, Time deadline);
