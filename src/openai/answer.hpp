@@ -2,54 +2,69 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
+#include <vector>
 
-#include "generation/event.hpp"
+#include "generation/generator.hpp"
 #include "http/reply.hpp"
+#include "openai/choice.hpp"
 #include "openai/job.hpp"
-#include "openai/logprobs.hpp"
-#include "openai/stop_matcher.hpp"
-#include "openai/utf8_decoder.hpp"
 
 namespace baton::openai {
 
-/// Turns a generation's events into the reply to its request, whole or streamed. I/O thread only.
+/// Has a job's prompts answered, and turns their events into its reply, whole or streamed. Destroying it stops the
+/// work. I/O thread only.
 class Answer {
 public:
     /// `reply` must outlive this.
-    Answer(const Job& job, std::shared_ptr<const ServedModel> model, http::Reply& reply);
+    Answer(Job job, std::shared_ptr<const ServedModel> model, http::Reply& reply);
+    Answer(const Answer&) = delete;
+    Answer& operator=(const Answer&) = delete;
 
-    /// Returns true once the reply is complete, which a stop string may bring about before the last event.
-    bool take(const generation::Event& event);
+    /// `on_complete` is called once the reply is, never from inside this call, and should destroy this.
+    void start(generation::Generator& generator, const std::function<void()>& on_complete);
+
+    /// Completes the reply with an error.
+    void fail(const Error& error);
 
 private:
-    bool take_token(const generation::Generated& generated);
-    void take_error(const Error& error);
+    /// The generation for one prompt.
+    struct Run {
+        generation::Ticket ticket;
+        generation::Started started;
+        std::uint32_t open_choices = 0;
+    };
 
-    std::optional<generation::Finish> extend_text(const generation::Generated& generated);
-    void write_choice(std::optional<generation::Finish> finish);
+    struct Slot {
+        std::unique_ptr<Choice> choice;  ///< From its first token to its last.
+        bool is_over = false;
+        std::string json;  ///< Once it is over, unless it was streamed.
+    };
+
+    Result<> take(std::size_t prompt, generation::Event event);
+    Result<> take_start(std::size_t prompt, generation::Started started);
+    Result<> take_token(std::size_t prompt, const generation::Generated& generated);
+    Result<> open(std::size_t index);
+    Result<> report(std::size_t index);
+
     void write_usage();
     void write_baton();
-    void send_last(generation::Finish finish);
+    void send_chunk();
+    void send_last();
 
+    Job job_;
     std::shared_ptr<const ServedModel> model_;
     http::Reply& reply_;
-    std::string id_;
-    Endpoint endpoint_;
-    bool stream_;
-    bool usage_at_end_;
-    bool usage_in_each_chunk_;
-    std::uint32_t min_tokens_;
-    std::size_t prompt_tokens_;
+    std::vector<Run> runs_;
+    std::vector<Slot> slots_;  ///< The choices of the first prompt, then those of the next.
+    std::size_t open_choices_;
+    std::size_t held_bytes_ = 0;
+    bool has_streamed_ = false;
 
-    generation::Started started_;
-    std::uint32_t tokens_ = 0;
-    std::size_t characters_ = 0;
-    Utf8Decoder decoder_;
-    StopMatcher stops_;
-    std::optional<Logprobs> logprobs_;
-    std::string text_;  ///< Not sent yet.
+    std::size_t prompt_tokens_ = 0;
+    std::size_t cached_tokens_ = 0;
+    std::size_t tokens_ = 0;
+    std::size_t reasoning_tokens_ = 0;
 
     std::string json_;  ///< Every object of the reply begins alike, so that part stays here from chunk to chunk.
     std::size_t common_bytes_;

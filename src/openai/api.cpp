@@ -2,6 +2,7 @@
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
 #include <boost/url/pct_string_view.hpp>
 #include <ctime>
@@ -12,6 +13,7 @@
 #include "openai/answer.hpp"
 #include "openai/job.hpp"
 #include "openai/json_text.hpp"
+#include "openai/tokenizer_routes.hpp"
 
 namespace baton::openai {
 namespace {
@@ -22,20 +24,34 @@ constexpr std::size_t max_preparing_requests = 8192;
 constexpr std::size_t max_preparing_bytes = 256 << 20;
 constexpr std::string_view model_path = "/v1/models/";
 
+/// Two tokens, so that a hand-off has something to move.
+constexpr std::string_view probe_body = R"({"prompt":[0,0],"max_tokens":1,"temperature":0})";
+constexpr std::chrono::seconds probe_timeout{20};
+
 /// A request from its arrival to the end of its reply.
 struct Completion {
     http::Reply reply;
     std::shared_ptr<const ServedModel> model;
     std::shared_ptr<int> alive = std::make_shared<int>();  ///< Lets a preparing thread see that the client has gone.
     std::optional<Answer> answer;
-    generation::Ticket ticket;
+    std::optional<boost::asio::steady_timer> deadline;
 };
 
-OrRefusal<Job> prepare_or_refuse(Endpoint endpoint, std::string_view body, const ServedModel& model) try {
-    return prepare_job(endpoint, body, model);
+/// What a preparing thread makes of a body: the reply itself, or the work that leads to it.
+using Prepared = std::variant<http::Response, Job>;
+using Prepare = Prepared (*)(std::string_view body, const ServedModel& model);
+
+template <auto function, auto... leading>
+Prepared prepare_with(std::string_view body, const ServedModel& model) try {
+    auto outcome = function(leading..., body, model);
+    if (!outcome) return std::move(outcome).error();
+    return std::move(*outcome);
 } catch (const std::bad_alloc&) {
-    return std::unexpected(http::error_response({Errc::exhausted, "the server has no memory left for this request"}));
+    return http::error_response({Errc::exhausted, "the server has no memory left for this request"});
 }
+
+constexpr Prepare prepare_completions = prepare_with<prepare_job, Endpoint::completions>;
+constexpr Prepare prepare_chat = prepare_with<prepare_job, Endpoint::chat>;
 
 }  // namespace
 
@@ -46,7 +62,7 @@ public:
     ~State() {
         for (auto& [id, completion] : completions_) {
             const Error error{Errc::unavailable, "the server is shutting down"};
-            if (completion.answer) completion.answer->take(error);
+            if (completion.answer) completion.answer->fail(error);
             completion.reply.send(http::error_response(error));
         }
         completions_.clear();
@@ -82,11 +98,34 @@ public:
         reply.send(model_->answers_to(name) ? http::Response{.body = json} : unknown_model(name, *model_));
     }
 
-    template <Endpoint endpoint>
-    void complete(http::Request request, http::Reply reply) {
-        const std::size_t bytes = request.body.size();
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): every handler has this signature.
+    void describe_tokenizer(http::Request /*request*/, http::Reply reply) { reply.send(tokenizer_info(*model_)); }
+
+    template <Prepare prepare>
+    void answer(http::Request request, http::Reply reply) {
+        open(prepare, std::move(request.body), std::move(reply));
+    }
+
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): every handler has this signature.
+    void probe(http::Request /*request*/, http::Reply reply) {
+        const auto id = open(prepare_completions, std::string(probe_body), std::move(reply));
+        if (!id) return;
+        auto& deadline = completions_.at(*id).deadline.emplace(io_, probe_timeout);
+        deadline.async_wait([weak = weak_from_this(), id = *id](boost::system::error_code /*cancelled*/) {
+            const auto self = weak.lock();
+            if (!self || !self->completions_.contains(id)) return;
+            const std::string message = std::format("no token came in {} s", probe_timeout.count());
+            self->completions_.at(id).reply.send(http::error_response({Errc::unavailable, message}));
+            self->finish(id);
+        });
+    }
+
+private:
+    std::optional<std::uint64_t> open(Prepare prepare, std::string body, http::Reply reply) {
+        const std::size_t bytes = body.size();
         if (preparing_requests_ >= max_preparing_requests || preparing_bytes_ + bytes > max_preparing_bytes) {
-            return reply.send(http::error_response({Errc::would_block, "too many prompts are waiting to be read"}));
+            reply.send(http::error_response({Errc::would_block, "too many prompts are waiting to be read"}));
+            return std::nullopt;
         }
         ++preparing_requests_;
         preparing_bytes_ += bytes;
@@ -95,36 +134,32 @@ public:
         completion.reply.on_disconnect([this, id] { finish(id); });
 
         boost::asio::post(pool_, [&io = io_, weak = weak_from_this(), alive = std::weak_ptr(completion.alive),
-                                  model = model_, body = std::move(request.body), id, bytes] {
-            OrRefusal<Job> job;
-            if (!alive.expired()) job = prepare_or_refuse(endpoint, body, *model);
-            boost::asio::post(io, [weak, id, bytes, job = std::move(job)]() mutable {
-                if (const auto self = weak.lock()) self->start(id, bytes, std::move(job));
+                                  model = model_, body = std::move(body), prepare, id, bytes] {
+            Prepared prepared;
+            if (!alive.expired()) prepared = prepare(body, *model);
+            boost::asio::post(io, [weak, id, bytes, prepared = std::move(prepared)]() mutable {
+                if (const auto self = weak.lock()) self->start(id, bytes, std::move(prepared));
             });
         });
+        return id;
     }
 
-private:
-    void start(std::uint64_t id, std::size_t bytes, OrRefusal<Job> job) {
+    void start(std::uint64_t id, std::size_t bytes, Prepared prepared) {
         --preparing_requests_;
         preparing_bytes_ -= bytes;
         const auto found = completions_.find(id);
         if (found == completions_.end()) return;
         Completion& completion = found->second;
-        if (job && completion.model != model_) {
-            job = std::unexpected(
-                http::error_response({Errc::unavailable, "the model has just been replaced; try again"}));
+        if (std::holds_alternative<Job>(prepared) && completion.model != model_) {
+            prepared = http::error_response({Errc::unavailable, "the model has just been replaced; try again"});
         }
-        if (!job) {
-            completion.reply.send(job.error());
+        if (const auto* response = std::get_if<http::Response>(&prepared)) {
+            completion.reply.send(*response);
             completions_.erase(found);
             return;
         }
-        Answer& answer = completion.answer.emplace(*job, completion.model, completion.reply);
-        completion.ticket =
-            generator_.generate(std::move(job->request), [this, id, &answer](const generation::Event& event) {
-                if (answer.take(event)) finish(id);
-            });
+        completion.answer.emplace(std::get<Job>(std::move(prepared)), completion.model, completion.reply)
+            .start(generator_, [this, id] { finish(id); });
     }
 
     /// Takes `id` by value, as ending a request may destroy the callback that held it.
@@ -143,8 +178,12 @@ private:
 
 Api::Api(boost::asio::io_context& io, http::Server& server, generation::Generator& generator)
     : state_(std::make_shared<State>(io, generator)) {
-    server.route("POST", "/v1/completions", state_->handler(&State::complete<Endpoint::completions>));
-    server.route("POST", "/v1/chat/completions", state_->handler(&State::complete<Endpoint::chat>));
+    server.route("POST", "/v1/completions", state_->handler(&State::answer<prepare_completions>));
+    server.route("POST", "/v1/chat/completions", state_->handler(&State::answer<prepare_chat>));
+    server.route("POST", "/tokenize", state_->handler(&State::answer<prepare_with<answer_tokenize>>));
+    server.route("POST", "/detokenize", state_->handler(&State::answer<prepare_with<answer_detokenize>>));
+    server.route("GET", "/tokenizer_info", state_->handler(&State::describe_tokenizer));
+    server.route("GET", "/health_generate", state_->handler(&State::probe));
     server.route("GET", "/v1/models", state_->handler(&State::describe_models));
     server.route("GET", std::string(model_path) + '*', state_->handler(&State::describe_models));
 }

@@ -8,8 +8,8 @@
 
 namespace baton::openai {
 
-/// Serves /v1/completions, /v1/chat/completions and /v1/models. It has two threads of its own, which parse, render and
-/// tokenise. Destroying it ends its requests; that must come before the generator's end, and `io`'s. I/O thread only,
+/// Serves the routes of docs/http-api.md. It has two threads of its own, which parse, render and tokenise.
+/// Destroying it ends its requests; that must come before the generator's end, and `io`'s. I/O thread only,
 /// or any one thread while `io` is not running.
 class Api {
 public:

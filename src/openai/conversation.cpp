@@ -1,6 +1,9 @@
 #include "openai/conversation.hpp"
 
+#include <boost/json/parse.hpp>
 #include <format>
+
+#include "openai/tool_prompt.hpp"
 
 namespace baton::openai {
 namespace {
@@ -23,12 +26,38 @@ std::string join_parts(const json::array& parts, Fields& message) {
     return text;
 }
 
+/// Templates expect the arguments as an object. Those of a call that the model broke stay the text that they are.
+json::value arguments_of(std::string_view text) {
+    boost::system::error_code error;
+    json::value parsed =
+        json::parse(text.empty() ? "{}" : text, error, {}, {.numbers = json::number_precision::precise});
+    return parsed.is_object() ? std::move(parsed) : json::value(text);
+}
+
+json::array read_calls(Fields& message) {
+    json::array calls;
+    for (const json::value& item : message.list("tool_calls", max_tools)) {
+        Fields call(item, message.path_of(std::format("tool_calls[{}]", calls.size())));
+        Fields function = read_function(call);
+        const std::string_view name = function.text("name").value_or("");
+        if (name.empty()) function.refuse("name", "is required");
+        const json::object read{{"name", name}, {"arguments", arguments_of(function.text("arguments").value_or(""))}};
+        calls.push_back(json::object{{"id", call.text("id").value_or("")}, {"type", "function"}, {"function", read}});
+        // The official client sends back what it added to an answer.
+        function.ignore({"parsed_arguments"});
+        call.ignore({"index"});
+        call.include(function.finish());
+        message.include(call.finish());
+    }
+    return calls;
+}
+
 json::object read_message(Fields& message) {
     std::string_view role = message.text("role").value_or("");
     if (role == "developer") role = "system";
     // Templates paste the role into their markup, so it cannot be just any text.
-    if (role != "system" && role != "user" && role != "assistant") {
-        message.refuse("role", "must be system, developer, user or assistant; tools are not supported");
+    if (role != "system" && role != "user" && role != "assistant" && role != "tool") {
+        message.refuse("role", "must be system, developer, user, assistant or tool");
     }
     json::object read{{"role", role}, {"content", ""}};
 
@@ -40,11 +69,15 @@ json::object read_message(Fields& message) {
     } else if (content != nullptr || role != "assistant") {
         message.refuse("content", "must be a string or a list of text parts");
     }
-    for (const char* name : {"name", "reasoning_content"}) {
+    if (const auto text = message.text("reasoning")) read["reasoning_content"] = *text;
+    for (const char* name : {"name", "reasoning_content", "tool_call_id"}) {
         if (const auto text = message.text(name)) read[name] = *text;
     }
-    message.allow_only("tool_calls", {"[]"});
-    message.ignore({"annotations"});
+    if (json::array calls = read_calls(message); !calls.empty()) {
+        if (role != "assistant") message.refuse("tool_calls", "belong to a message of the assistant");
+        read["tool_calls"] = std::move(calls);
+    }
+    message.ignore({"annotations", "parsed"});
     return read;
 }
 
@@ -68,14 +101,21 @@ json::array read_messages(Fields& request, std::size_t max_messages) {
 
 }  // namespace
 
-json::object read_conversation(Fields& request, std::size_t max_messages) {
+json::object read_conversation(Fields& request, const Tools& tools, const ServedModel& model) {
     json::object variables;
     if (const json::object* extra = request.object("chat_template_kwargs")) variables = *extra;
     for (const char* name : {"messages", "add_generation_prompt", "tools", "bos_token", "eos_token"}) {
         if (variables.contains(name)) request.refuse("chat_template_kwargs", std::format("may not set {}", name));
     }
-    variables["messages"] = read_messages(request, max_messages);
+    variables["messages"] = read_messages(request, model.context_limit);
     variables["add_generation_prompt"] = request.flag("add_generation_prompt").value_or(true);
+    if (const auto effort = request.text("reasoning_effort")) {
+        variables["reasoning_effort"] = *effort;
+        if (!model.vocabulary->chat_template().contains("reasoning_effort")) {
+            request.refuse("reasoning_effort", "is not supported by this model's chat template");
+        }
+    }
+    add_tools(variables, tools, model.markup);
     return variables;
 }
 

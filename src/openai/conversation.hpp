@@ -1,10 +1,11 @@
 #pragma once
 
 #include "openai/fields.hpp"
+#include "openai/tools.hpp"
 
 namespace baton::openai {
 
-/// The chat template's variables, from a request's `messages`, `add_generation_prompt` and `chat_template_kwargs`.
-json::object read_conversation(Fields& request, std::size_t max_messages);
+/// The chat template's variables, from a request's messages, its tools and its options for the template.
+json::object read_conversation(Fields& request, const Tools& tools, const ServedModel& model);
 
 }  // namespace baton::openai

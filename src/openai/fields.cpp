@@ -7,6 +7,30 @@
 #include "http/error_response.hpp"
 
 namespace baton::openai {
+namespace {
+
+constexpr std::size_t max_json_depth = 64;
+
+}  // namespace
+
+std::unexpected<http::Response> refusal(std::string_view param, std::string_view message, std::string_view code) {
+    return std::unexpected(http::error_response(400, message, param, code));
+}
+
+OrRefusal<json::value> parse_body(std::string_view body, const ServedModel& model, json::monotonic_resource& memory) {
+    json::parse_options options;
+    options.max_depth = max_json_depth;
+    options.numbers = json::number_precision::precise;
+    boost::system::error_code error;
+    json::value value = json::parse(body, error, &memory, options);
+    if (error == json::error::too_deep)
+        return refusal("", std::format("the body nests deeper than {}", max_json_depth));
+    if (error) return refusal("", "the body is not valid JSON in UTF-8: " + error.message());
+    if (const auto name = Fields(value).text("model"); name && !model.answers_to(*name)) {
+        return std::unexpected(unknown_model(*name, model));
+    }
+    return value;
+}
 
 std::optional<std::int64_t> whole_number(const json::value& value, std::int64_t least, std::int64_t most) {
     boost::system::error_code error;
@@ -18,7 +42,7 @@ std::optional<std::int64_t> whole_number(const json::value& value, std::int64_t 
 Fields::Fields(const json::value& value, std::string path) : object_(value.if_object()), path_(std::move(path)) {
     if (object_ != nullptr) return;
     const std::string message = std::format("{} must be a JSON object", path_.empty() ? "the body" : path_);
-    outcome_ = std::unexpected(http::error_response(400, message, path_));
+    outcome_ = refusal(path_, message);
 }
 
 const json::value* Fields::any(std::string_view name) {
@@ -32,6 +56,13 @@ const json::object* Fields::object(std::string_view name) {
     if (value == nullptr) return nullptr;
     if (!value->is_object()) refuse(name, "must be a JSON object");
     return value->if_object();
+}
+
+std::span<const json::value> Fields::list(std::string_view name, std::size_t most) {
+    const json::value* value = any(name);
+    if (value != nullptr && value->is_array() && value->get_array().size() <= most) return value->get_array();
+    if (value != nullptr) refuse(name, std::format("must be a list of up to {} items", most));
+    return {};
 }
 
 std::optional<std::string_view> Fields::text(std::string_view name) {
@@ -83,7 +114,7 @@ void Fields::allow_only(std::string_view name, std::initializer_list<std::string
 void Fields::refuse(std::string_view name, std::string_view complaint) {
     if (!outcome_) return;
     const std::string path = path_of(name);
-    outcome_ = std::unexpected(http::error_response(400, std::format("{} {}", path, complaint), path));
+    outcome_ = refusal(path, std::format("{} {}", path, complaint));
 }
 
 void Fields::include(OrRefusal<> outcome) {

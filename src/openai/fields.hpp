@@ -1,9 +1,11 @@
 #pragma once
 
+#include <boost/json/monotonic_resource.hpp>
 #include <boost/json/value.hpp>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +15,12 @@
 namespace baton::openai {
 
 namespace json = boost::json;
+
+/// A 400 that blames `param`.
+std::unexpected<http::Response> refusal(std::string_view param, std::string_view message, std::string_view code = {});
+
+/// A request's body, which lives in `memory`. It is refused if it names a model other than this one.
+OrRefusal<json::value> parse_body(std::string_view body, const ServedModel& model, json::monotonic_resource& memory);
 
 /// The value as an integer, if it is a whole number in that range.
 std::optional<std::int64_t> whole_number(const json::value& value, std::int64_t least, std::int64_t most);
@@ -26,6 +34,8 @@ public:
 
     const json::value* any(std::string_view name);
     const json::object* object(std::string_view name);
+    /// Empty if it is absent.
+    std::span<const json::value> list(std::string_view name, std::size_t most);
     std::optional<std::string_view> text(std::string_view name);
     std::optional<bool> flag(std::string_view name);
     std::optional<float> number(std::string_view name, double least, double most);

@@ -1,126 +1,108 @@
 #include "openai/job.hpp"
 
 #include <algorithm>
-#include <boost/json/monotonic_resource.hpp>
-#include <boost/json/parse.hpp>
 #include <limits>
 
 #include "base/error.hpp"
 #include "base/random.hpp"
 #include "http/error_response.hpp"
+#include "openai/answer_grammar.hpp"
 #include "openai/conversation.hpp"
 #include "openai/options.hpp"
+#include "openai/prompt.hpp"
 
 namespace baton::openai {
 namespace {
 
-using generation::Token;
-using Tokens = std::vector<Token>;
-
-constexpr std::size_t max_json_depth = 64;
 constexpr std::uint32_t default_completion_tokens = 16;
-constexpr std::string_view context_exceeded = "context_length_exceeded";
-
-std::unexpected<http::Response> refuse(std::string_view param, std::string_view message, std::string_view code = {}) {
-    return std::unexpected(http::error_response(400, message, param, code));
-}
-
-OrRefusal<json::value> parse_body(std::string_view body, json::monotonic_resource& memory) {
-    json::parse_options options;
-    options.max_depth = max_json_depth;
-    options.numbers = json::number_precision::precise;
-    boost::system::error_code error;
-    json::value value = json::parse(body, error, &memory, options);
-    if (error == json::error::too_deep) return refuse("", std::format("the body nests deeper than {}", max_json_depth));
-    if (error) return refuse("", "the body is not valid JSON in UTF-8: " + error.message());
-    return value;
-}
-
-std::unexpected<http::Response> prompt_too_long(std::string_view param, const ServedModel& model) {
-    return refuse(param,
-                  std::format("the prompt leaves no room for an answer in this server's context of {} tokens",
-                              model.context_limit),
-                  context_exceeded);
-}
-
-OrRefusal<Tokens> tokenize(std::string_view text, std::string_view param, const ServedModel& model) {
-    auto tokens = model.vocabulary->tokenize(text, model.context_limit);
-    if (tokens) return std::move(*tokens);
-    if (tokens.error().code == Errc::out_of_range) return prompt_too_long(param, model);
-    return std::unexpected(http::error_response(tokens.error(), param));
-}
-
-/// The template writes any beginning token itself, so none is added.
-OrRefusal<Tokens> chat_prompt(const json::object& variables, const ServedModel& model) {
-    const auto text = model.chat_template->render(variables);
-    if (text) return tokenize(*text, "messages", model);
-    return std::unexpected(
-        http::error_response(text.error(), text.error().code == Errc::invalid_argument ? "messages" : ""));
-}
-
-OrRefusal<Tokens> completion_prompt(const json::value* prompt, const ServedModel& model) {
-    const auto* list = prompt != nullptr ? prompt->if_array() : nullptr;
-    if (list != nullptr && !list->empty() && (list->front().is_string() || list->front().is_array())) {
-        if (list->size() > 1) return refuse("prompt", "a list of several prompts is not supported");
-        prompt = &list->front();
-        list = prompt->if_array();
-    }
-    if (prompt != nullptr && prompt->is_string()) {
-        BATON_LET(tokens, tokenize(prompt->get_string(), "prompt", model));
-        model.vocabulary->add_bos(tokens);
-        return std::move(tokens);
-    }
-    if (list == nullptr) return refuse("prompt", "prompt must be a string or a list of token ids");
-    if (list->size() > model.context_limit) return prompt_too_long("prompt", model);
-    const auto last_token = static_cast<std::int64_t>(model.vocabulary->size()) - 1;
-    Tokens tokens;
-    for (const json::value& item : *list) {
-        const auto token = whole_number(item, 0, last_token);
-        if (!token) {
-            return refuse("prompt",
-                          std::format("prompt[{}] must be a token id from 0 to {}", tokens.size(), last_token));
-        }
-        tokens.push_back(static_cast<Token>(*token));
-    }
-    return tokens;
-}
+constexpr std::size_t max_choices_in_all = 1024;
+constexpr std::size_t max_echoed_entries = 1 << 20;
 
 /// The answer's length as the client asked for it.
 struct Length {
     std::string_view param = "max_completion_tokens";
     std::optional<std::int64_t> most;
-    std::int64_t least = 0;
 };
 
-Length read_length(Fields& request) {
+Length read_length(Fields& request, std::int64_t shortest) {
     constexpr std::int64_t largest = std::numeric_limits<std::int32_t>::max();
-    Length length{.least = request.integer("min_tokens", 0, largest).value_or(0)};
-    length.most = request.integer(length.param, 1, largest);
-    const auto older = request.integer("max_tokens", 1, largest);
-    return length.most ? length : Length{"max_tokens", older, length.least};
+    Length length;
+    length.most = request.integer(length.param, shortest, largest);
+    const auto older = request.integer("max_tokens", shortest, largest);
+    return length.most ? length : Length{"max_tokens", older};
 }
 
-OrRefusal<> fit_to_context(const Length& length, const ServedModel& model, Job& job) {
+/// Adds the request for one prompt, with an answer that fits the context.
+OrRefusal<> add_request(Tokens prompt, const Length& length, const ServedModel& model, Job& job) {
     const bool is_chat = job.endpoint == Endpoint::chat;
     const std::string_view param = is_chat ? "messages" : "prompt";
-    const std::size_t prompt = job.request.prompt.size();
-    if (prompt == 0) return refuse(param, "the prompt is empty");
-    if (prompt >= model.context_limit) return prompt_too_long(param, model);
+    if (prompt.empty()) return refusal(param, "the prompt is empty");
+    const auto room = std::int64_t{model.context_limit} - std::ssize(prompt);
+    if (room < (length.most == 0 ? 0 : 1)) return prompt_too_long(param, model.context_limit);
 
-    const auto room = static_cast<std::int64_t>(model.context_limit - prompt);
-    const std::int64_t usual = is_chat ? room : std::max<std::int64_t>(default_completion_tokens, length.least);
+    const std::int64_t usual =
+        is_chat ? room : std::max<std::int64_t>(default_completion_tokens, job.options.min_tokens);
     const std::int64_t most = length.most.value_or(std::min(usual, room));
     if (most > room) {
-        return refuse(length.param,
-                      std::format("{} is {}, but the prompt's {} tokens leave only {} of this server's context of {}",
-                                  length.param, most, prompt, room, model.context_limit),
-                      context_exceeded);
+        return refusal(length.param,
+                       std::format("{} is {}, but the prompt's {} tokens leave only {} of this server's context of {}",
+                                   length.param, most, prompt.size(), room, model.context_limit),
+                       context_exceeded);
     }
-    if (length.least > most) {
-        return refuse("min_tokens", std::format("min_tokens is more than the {} that the answer may have", most));
+    if (job.options.min_tokens > most) {
+        return refusal("min_tokens", std::format("min_tokens is more than the {} that the answer may have", most));
     }
-    job.request.max_tokens = most;
-    job.request.min_tokens = length.least;
+    generation::Request& request = job.requests.emplace_back(job.options);
+    request.prompt = std::move(prompt);
+    request.max_tokens = most;
+    return {};
+}
+
+OrRefusal<> prepare_chat(Fields& request, const ServedModel& model, Job& job) {
+    request.allow_only("echo", {"false"});
+    const Length length = read_length(request, 1);
+    const Tools tools = read_tools(request);
+    const json::object variables = read_conversation(request, tools, model);
+    const auto format = read_response_format(request);
+    BATON_TRY(request.finish());
+
+    BATON_LET(text, render_chat(variables, model));
+    BATON_LET(tokens, tokenize(text, "messages", model.context_limit, model));
+    job.layout = {.markup = model.markup, .thinking = thinking_after(text, model.markup)};
+    for (const Tool& tool : tools.callable) job.layout.tools.emplace_back(tool.name);
+    // Llama's templates reject a conversation in which it made two at once.
+    job.layout.one_call = tools.one_call || model.markup.call_form == CallForm::llama;
+    BATON_TRY(add_grammar(format, tools, 1, model, job));
+    return add_request(std::move(tokens), length, model, job);
+}
+
+OrRefusal<> prepare_completions(Fields& request, const ServedModel& model, Job& job) {
+    request.allow_only("tools", {"[]"});
+    const bool echo = request.flag("echo").value_or(false);
+    const Length length = read_length(request, echo ? 0 : 1);
+    const auto prompts = read_prompts(request);
+    const auto format = read_response_format(request);
+    BATON_TRY(request.finish());
+    if (prompts.size() * job.options.choices > max_choices_in_all) {
+        return refusal("prompt", std::format("the number of prompts times n is more than {}", max_choices_in_all));
+    }
+
+    BATON_TRY(add_grammar(format, {}, prompts.size(), model, job));
+    job.options.score_prompt = echo && (job.options.top_logprobs || length.most == 0);
+    std::size_t echoed = 0;
+    for (const json::value& prompt : prompts) {
+        BATON_LET(tokens, completion_prompt(prompt, model));
+        if (echo) {
+            echoed += tokens.size() * job.options.choices * (1 + job.options.top_logprobs.value_or(0));
+            if (echoed > max_echoed_entries) {
+                return refusal("echo", std::format("echo would repeat more than {} tokens and alternatives in all",
+                                                   max_echoed_entries));
+            }
+            job.echoes.push_back(
+                {prompt.is_string() ? std::string(prompt.get_string()) : detokenize(tokens, model), tokens});
+        }
+        BATON_TRY(add_request(std::move(tokens), length, model, job));
+    }
     return {};
 }
 
@@ -128,24 +110,13 @@ OrRefusal<> fit_to_context(const Length& length, const ServedModel& model, Job& 
 
 OrRefusal<Job> prepare_job(Endpoint endpoint, std::string_view body, const ServedModel& model) {
     json::monotonic_resource memory;
-    BATON_LET(document, parse_body(body, memory));
+    BATON_LET(document, parse_body(body, model, memory));
     Fields request(document);
-    if (const auto name = request.text("model"); name && !model.answers_to(*name)) {
-        return std::unexpected(unknown_model(*name, model));
-    }
-
+    request.text("model");
     const bool is_chat = endpoint == Endpoint::chat;
-    Job job{.endpoint = endpoint};
+    Job job{.endpoint = endpoint, .options = {.id = (is_chat ? "chatcmpl-" : "cmpl-") + random_id()}};
     read_options(request, model.vocabulary->size(), job);
-    const Length length = read_length(request);
-    const json::object variables = is_chat ? read_conversation(request, model.context_limit) : json::object();
-    const json::value* prompt = is_chat ? nullptr : request.any("prompt");
-    BATON_TRY(request.finish());
-
-    BATON_LET(tokens, is_chat ? chat_prompt(variables, model) : completion_prompt(prompt, model));
-    job.request.prompt = std::move(tokens);
-    BATON_TRY(fit_to_context(length, model, job));
-    job.request.id = (is_chat ? "chatcmpl-" : "cmpl-") + random_id();
+    BATON_TRY(is_chat ? prepare_chat(request, model, job) : prepare_completions(request, model, job));
     return job;
 }
 

@@ -14,10 +14,19 @@ namespace baton::openai {
 
 enum class Endpoint : std::uint8_t { completions, chat };
 
+/// A prompt that is to be repeated in front of its answers.
+struct Echo {
+    std::string text;
+    std::vector<generation::Token> tokens;
+};
+
 /// A client's request, checked and tokenised.
 struct Job {
     Endpoint endpoint = Endpoint::completions;
-    generation::Request request;
+    generation::Request options;                ///< What all of `requests` have in common.
+    std::vector<generation::Request> requests;  ///< One for each prompt.
+    std::vector<Echo> echoes;                   ///< One for each prompt, or none.
+    Layout layout;
     std::vector<std::string> stops;
     bool stream = false;
     bool usage_at_end = false;  ///< These two are for streams.

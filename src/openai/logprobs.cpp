@@ -42,6 +42,12 @@ void Logprobs::add(const generation::Generated& generated, std::size_t text_offs
     endpoint_ == Endpoint::chat ? add_for_chat(generated) : add_for_completions(generated, text_offset);
 }
 
+void Logprobs::add_unscored(generation::Token token) {
+    append_string(tokens_, name_of(vocabulary_.piece(token)));
+    logprobs_ = alternatives_ = "null";
+    offsets_ = "0";
+}
+
 void Logprobs::add_for_chat(const generation::Generated& generated) {
     open_chat_entry(tokens_, vocabulary_.piece(generated.token), generated.logprob);
     tokens_ += R"(,"top_logprobs":[)";

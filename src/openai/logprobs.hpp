@@ -15,8 +15,11 @@ public:
     /// `vocabulary` must outlive this.
     Logprobs(Endpoint endpoint, const model::Vocabulary& vocabulary) : endpoint_(endpoint), vocabulary_(vocabulary) {}
 
-    /// `text_offset` is how many characters of the answer come before the token.
+    /// `text_offset` is how many characters of the text come before the token.
     void add(const generation::Generated& generated, std::size_t text_offset);
+
+    /// For the first token of an echoed prompt, which nothing comes before.
+    void add_unscored(generation::Token token);
 
     /// Appends the `logprobs` object of the tokens added since the last call.
     void move_to(std::string& out);

@@ -114,15 +114,14 @@ void read_streaming(Fields& request, Job& job) {
 /// Any option that is named nowhere is refused whatever its value.
 void accept_idle_options(Fields& request) {
     request.ignore({"user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key",
-                    "prompt_cache_retention", "parallel_tool_calls"});
-    for (const char* name : {"n", "best_of", "length_penalty"}) request.allow_only(name, {"1"});
-    for (const char* name : {"tools", "functions", "stop_token_ids"}) request.allow_only(name, {"[]"});
-    for (const char* name : {"tool_choice", "function_call"}) request.allow_only(name, {R"("none")", R"("auto")"});
-    for (const char* name : {"echo", "use_beam_search", "include_stop_str_in_output", "continue_final_message"}) {
+                    "prompt_cache_retention"});
+    for (const char* name : {"best_of", "length_penalty"}) request.allow_only(name, {"1"});
+    for (const char* name : {"functions", "stop_token_ids"}) request.allow_only(name, {"[]"});
+    request.allow_only("function_call", {R"("none")", R"("auto")"});
+    for (const char* name : {"use_beam_search", "include_stop_str_in_output", "continue_final_message"}) {
         request.allow_only(name, {"false"});
     }
     request.allow_only("suffix", {R"("")"});
-    request.allow_only("response_format", {R"({"type":"text"})"});
     request.allow_only("modalities", {R"(["text"])"});
     request.allow_only("skip_special_tokens", {"true"});
 }
@@ -130,10 +129,12 @@ void accept_idle_options(Fields& request) {
 }  // namespace
 
 void read_options(Fields& request, std::size_t vocabulary_size, Job& job) {
-    job.request.sampling = read_sampling(request, vocabulary_size);
-    job.request.ignore_eos = request.flag("ignore_eos").value_or(false);
-    job.request.top_logprobs = read_top_logprobs(request, job.endpoint);
-    job.request.cache_scope = read_cache_salt(request);
+    job.options.sampling = read_sampling(request, vocabulary_size);
+    job.options.min_tokens = request.integer("min_tokens", 0, std::numeric_limits<std::int32_t>::max()).value_or(0);
+    job.options.ignore_eos = request.flag("ignore_eos").value_or(false);
+    job.options.top_logprobs = read_top_logprobs(request, job.endpoint);
+    job.options.cache_scope = read_cache_salt(request);
+    job.options.choices = request.integer("n", 1, generation::max_choices).value_or(1);
     job.stops = read_stops(request);
     read_streaming(request, job);
     accept_idle_options(request);

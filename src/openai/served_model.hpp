@@ -7,7 +7,9 @@
 
 #include "baton/result.hpp"
 #include "model/chat_template.hpp"
+#include "model/schema_check.hpp"
 #include "model/vocabulary.hpp"
+#include "openai/markup.hpp"
 
 namespace baton::openai {
 
@@ -17,6 +19,8 @@ struct ServedModel {
     std::shared_ptr<const model::Vocabulary> vocabulary;
     std::shared_ptr<model::ChatTemplate> chat_template;
     std::uint32_t context_limit = 0;  ///< The most tokens in a prompt and its answer together.
+    std::shared_ptr<model::SchemaCheck> schema_check = std::make_shared<model::SchemaCheck>();
+    Markup markup = markup_of(vocabulary->chat_template());
 
     [[nodiscard]] bool answers_to(std::string_view asked) const { return asked == name || asked == "default"; }
 };

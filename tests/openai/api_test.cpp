@@ -7,6 +7,7 @@
 #include <cmath>
 #include <format>
 #include <future>
+#include <map>
 #include <random>
 
 #include "http/sse_parser.hpp"
@@ -25,24 +26,32 @@ using model::testing::im_end;
 using ::testing::HasSubstr;
 using Script = std::vector<generation::Event>;
 
-/// Holds one generation at a time, whose events the test plays.
+/// Holds generations whose events the test plays.
 class ScriptedGenerator : public generation::Generator {
 public:
     generation::Ticket generate(generation::Request /*request*/, generation::Sink sink) override {
-        sink_ = std::move(sink);
-        return generation::Ticket([this] { sink_ = nullptr; });
+        const int id = next_id_++;
+        sinks_[id] = std::move(sink);
+        return generation::Ticket([this, id] { sinks_.erase(id); },
+                                  [this](std::uint32_t choice) { stopped.push_back(choice); });
     }
 
-    [[nodiscard]] bool is_busy() const { return sink_ != nullptr; }
+    [[nodiscard]] bool is_busy() const { return !sinks_.empty(); }
 
+    /// Each event goes to the latest generation that is still open.
     void play(const Script& script) {
         for (const generation::Event& event : script) {
-            if (const generation::Sink sink = sink_) sink(event);
+            if (!is_busy()) return;
+            const generation::Sink sink = sinks_.rbegin()->second;
+            sink(event);
         }
     }
 
+    std::vector<std::uint32_t> stopped;
+
 private:
-    generation::Sink sink_;
+    std::map<int, generation::Sink> sinks_;
+    int next_id_ = 0;
 };
 
 /// One token for each byte, the last of them at the length limit.
@@ -195,11 +204,72 @@ TEST_F(OpenAiApi, GivesLogprobsExactlyInBothShapes) {
                                         R"("top_logprobs":[{"token":"a","logprob":-0.0,"bytes":[97]}]}],)"));
 }
 
+TEST_F(OpenAiApi, NumbersTheChoicesOfSeveralPromptsAndStopsEachAlone) {
+    const auto token = [](char byte, std::uint32_t choice, std::optional<Finish> finish = {}) {
+        return Generated{.token = byte, .finish = finish, .choice = choice};
+    };
+    const Script script{Started{.cached_tokens = 1},
+                        token('d', 1),
+                        token('!', 1),
+                        token('x', 1),
+                        token('c', 0, Finish::length),
+                        Started{.cached_tokens = 2},
+                        token('b', 1, Finish::length),
+                        token('a', 0, Finish::length)};
+    http::Request request{"POST", "/v1/completions", {}, R"({"prompt":["ABC","DE"],"n":2,"stop":"!"})"};
+    const std::string body = ask(request, script).body;
+    for (int index = 0; index < 4; ++index) {
+        EXPECT_EQ(json_at(body, std::format("/choices/{}", index)),
+                  std::format(R"({{"index":{},"text":"{:c}","logprobs":null,"finish_reason":"{}"}})", index,
+                              'a' + index, index == 3 ? "stop" : "length"));
+    }
+    EXPECT_EQ(json_at(body, "/usage"), R"({"prompt_tokens":5,"completion_tokens":5,"total_tokens":10,)"
+                                       R"("prompt_tokens_details":{"cached_tokens":3}})");
+    EXPECT_THAT(generator.stopped, ::testing::ElementsAre(1));
+
+    request.body.insert(1, R"("stream":true,)");
+    auto events = events_of(ask(request, script));
+    events.pop_back();
+    std::string order;
+    for (const std::string& event : events) order += json_at(event, "/choices/0/index");
+    EXPECT_EQ(order, "33210");
+}
+
+TEST_F(OpenAiApi, EchoesThePromptWithItsScores) {
+    const Started scored{.prompt_scores = {{'B', -1, {{'C', -0.5}}}}};
+    const std::string body =
+        ask(completion(R"(,"echo":true,"logprobs":1)"), {scored, Generated{'c', -2, {}, Finish::length}}).body;
+    EXPECT_THAT(body, HasSubstr(R"("text":"ABc","logprobs":{"tokens":["A","B","c"],"token_logprobs":[null,-1.0,-2.0],)"
+                                R"("top_logprobs":[null,{"C":-0.5,"B":-1.0},{"c":-2.0}],"text_offset":[0,1,2]})"));
+    EXPECT_EQ(ask(completion(R"(,"echo":true,"logprobs":1)"), spelling("c")).status, 502);
+}
+
+TEST_F(OpenAiApi, AnswersInValidJsonWhenACallIsBroken) {
+    loop.run([&] { api->serve(std::make_shared<ServedModel>(edited_model(nullptr, 1000))); });
+    const std::string tools = R"(,"tools":[{"type":"function","function":{"name":"f"}}])";
+    const Script script = spelling(
+        "<tool_call>{\"name\xFF<tool_call>\" </tool_call>"
+        "<tool_call>{\"name\":\"f\",\"arguments\":{\"a\":\"\xC3");
+    const std::string body = ask(chat(tools), script).body;
+    EXPECT_EQ(at(body, "/choices/0/message/content"), "<tool_call>{\"name\uFFFD<tool_call>\" </tool_call>");
+    EXPECT_EQ(json_at(body, "/choices/0/message/tool_calls/0/function"),
+              "{\"name\":\"f\",\"arguments\":\"{\\\"a\\\":\\\"\uFFFD\"}");
+    EXPECT_EQ(at(body, "/choices/0/finish_reason"), "length");
+
+    const std::string next =
+        ask(chat(tools + R"(,"parallel_tool_calls":false)"), spelling(R"(<tool_call>{"name":"f"}</tool_call>more)"))
+            .body;
+    EXPECT_EQ(at(next, "/choices/0/message/content"), nullptr);
+    EXPECT_EQ(at(next, "/choices/0/finish_reason"), "tool_calls");
+}
+
 TEST_F(OpenAiApi, FailsWithAStatusBeforeTheFirstTokenAndWithAnEventAfterIt) {
     const http::Request streamed = chat(R"(,"stream":true)");
     EXPECT_EQ(ask(streamed, {Error{Errc::would_block, "full"}}).status, 429);
     EXPECT_EQ(ask(streamed, {Started{}, Error{Errc::unavailable, "gone"}}).status, 503);
     EXPECT_EQ(ask(streamed, {Started{}, Generated{-1}}).status, 502);
+    EXPECT_EQ(ask(streamed, {Started{}, Generated{.choice = 1}}).status, 502);
+    EXPECT_EQ(ask(streamed, {Started{}, Generated{.finish = Finish::stuck}}).status, 400);
 
     const Script late{Started{}, Generated{'a'}, Error{Errc::unavailable, "gone"}};
     EXPECT_EQ(ask(chat(), late).status, 503);

@@ -35,7 +35,7 @@ std::string blamed(const OrRefusal<Job>& job) {
 
 std::string prompt_text(const Job& job) {
     std::string text;
-    for (const auto token : job.request.prompt) text += tiny_served_model()->vocabulary->piece(token);
+    for (const auto token : job.requests[0].prompt) text += tiny_served_model()->vocabulary->piece(token);
     return text;
 }
 
@@ -46,14 +46,14 @@ const std::string every_option =
 
 TEST(Job, CarriesEveryOption) {
     const Job job = completion(every_option + R"(,"prompt":"A<|im_end|>","logprobs":3)").value();
-    EXPECT_THAT(job.request.prompt, ElementsAre('A', model::testing::im_end));
-    EXPECT_THAT(job.request.sampling,
+    EXPECT_THAT(job.requests[0].prompt, ElementsAre('A', model::testing::im_end));
+    EXPECT_THAT(job.requests[0].sampling,
                 FieldsAre(0.5, 0, 0.25, 7, 1.5, -1, 2, ElementsAre(FieldsAre(274, -100)), UINT64_MAX));
-    EXPECT_EQ(job.request.max_tokens, 9);
-    EXPECT_EQ(job.request.min_tokens, 2);
-    EXPECT_EQ(job.request.top_logprobs, 3);
+    EXPECT_EQ(job.requests[0].max_tokens, 9);
+    EXPECT_EQ(job.requests[0].min_tokens, 2);
+    EXPECT_EQ(job.requests[0].top_logprobs, 3);
     EXPECT_THAT(job.stops, ElementsAre("a"));
-    EXPECT_TRUE(job.request.ignore_eos && job.stream && job.usage_at_end);
+    EXPECT_TRUE(job.requests[0].ignore_eos && job.stream && job.usage_at_end);
 }
 
 TEST(Job, TakesNullsAndIdleValuesAsDefaults) {
@@ -61,11 +61,11 @@ TEST(Job, TakesNullsAndIdleValuesAsDefaults) {
         R"("prompt":[[1,2]],"model":null,"temperature":null,"stop":null,"seed":null,"max_tokens":null,"top_k":-1,"n":1,)"
         R"("best_of":1.0,"echo":false,"tools":[],"response_format":{"type":"text"},"user":"u","unheard_of":null)";
     const Job job = completion(idle).value();
-    EXPECT_THAT(job.request.prompt, ElementsAre(1, 2));
-    EXPECT_THAT(job.request.sampling, FieldsAre(1, 1, 0, 0, 1, 0, 0, ElementsAre(), ::testing::_));
-    EXPECT_NE(job.request.sampling.seed, completion(idle).value().request.sampling.seed);
-    EXPECT_EQ(job.request.max_tokens, 16);
-    EXPECT_FALSE(job.request.top_logprobs);
+    EXPECT_THAT(job.requests[0].prompt, ElementsAre(1, 2));
+    EXPECT_THAT(job.requests[0].sampling, FieldsAre(1, 1, 0, 0, 1, 0, 0, ElementsAre(), ::testing::_));
+    EXPECT_NE(job.requests[0].sampling.seed, completion(idle).value().requests[0].sampling.seed);
+    EXPECT_EQ(job.requests[0].max_tokens, 16);
+    EXPECT_FALSE(job.requests[0].top_logprobs);
 }
 
 TEST(Job, RendersAChatAndLetsItFillTheContext) {
@@ -75,20 +75,18 @@ TEST(Job, RendersAChatAndLetsItFillTheContext) {
             .value();
     EXPECT_EQ(prompt_text(job),
               "<|im_start|>system\na\nb<|im_end|>\n<|im_start|>assistant\n<|im_end|>\n<|im_start|>assistant\n");
-    EXPECT_EQ(job.request.prompt.size() + job.request.max_tokens, 100);
-    EXPECT_EQ(chat(hello + R"(,"max_tokens":5,"max_completion_tokens":6)").value().request.max_tokens, 6);
+    EXPECT_EQ(job.requests[0].prompt.size() + job.requests[0].max_tokens, 100);
+    EXPECT_EQ(chat(hello + R"(,"max_tokens":5,"max_completion_tokens":6)").value().requests[0].max_tokens, 6);
 }
 
 TEST(Job, GivesTheTemplateItsArgumentsAndHasOneBeginningToken) {
-    const auto vocabulary = model::testing::tiny_vocabulary([](gguf_context* file) {
+    const auto edit = [](gguf_context* file) {
         gguf_set_val_bool(file, "tokenizer.ggml.add_bos_token", true);
         gguf_set_val_str(file, "tokenizer.chat_template", "{{ bos_token }}{{ mood }}");
-    });
-    const ServedModel model{
-        "m", vocabulary,
-        std::make_shared<model::ChatTemplate>(vocabulary, model::ChatTemplateOptions{BATON_TEST_PYTHON}), 9};
+    };
+    const ServedModel model = edited_model(edit, 9);
     const auto prompt = [&](Endpoint endpoint, const std::string& body) {
-        return prepare_job(endpoint, body, model).value().request.prompt;
+        return prepare_job(endpoint, body, model).value().requests[0].prompt;
     };
     const std::vector<generation::Token> expected{model::testing::end_of_text, 'A'};
     EXPECT_EQ(prompt(Endpoint::chat, "{" + hello + R"(,"chat_template_kwargs":{"mood":"A"}})"), expected);
@@ -117,11 +115,15 @@ TEST(Job, NamesTheOptionThatIsWrongOrUnsupported) {
         {"logit_bias", R"({"1":101})"},
         {"top_logprobs", "1"},
         {"model", "1"},
-        {"n", "2"},
+        {"n", "0"},
+        {"n", "129"},
+        {"best_of", "2"},
+        {"reasoning_effort", R"("low")"},
         {"echo", "true"},
-        {"tools", "[{}]"},
+        {"tools", "{}"},
+        {"tool_choice", R"("any")"},
         {"tool_choice", R"("required")"},
-        {"response_format", R"({"type":"json_object"})"},
+        {"response_format", R"("json")"},
         {"guided_regex", R"("a")"},
         {"chat_template_kwargs", R"({"messages":[]})"},
     };
@@ -132,7 +134,7 @@ TEST(Job, NamesTheOptionThatIsWrongOrUnsupported) {
 
 TEST(Job, NamesThePartOfThePromptThatIsWrong) {
     for (const char* prompt :
-         {"null", R"("")", "[]", "7", "[275]", "[-1]", "[1.5]", R"([1,"a"])", R"(["a","b"])", "[[1],[2]]"}) {
+         {"null", R"("")", "[]", "7", "[275]", "[-1]", "[1.5]", R"([1,"a"])", R"(["a",7])", "[[1],[]]"}) {
         EXPECT_EQ(blamed(completion(std::string(R"("prompt":)") + prompt)), "prompt") << prompt;
     }
     EXPECT_EQ(blamed(chat(R"("messages":[])")), "messages");
@@ -144,11 +146,41 @@ TEST(Job, NamesThePartOfThePromptThatIsWrong) {
     EXPECT_EQ(chat(hello + R"(,"model":"other")").error().status, 404);
 }
 
+TEST(Job, NamesThePartOfAToolOrFormatThatIsWrong) {
+    const auto with = [](const std::string& members) { return blamed(chat(hello + "," + members)); };
+    const std::string tool = R"({"type":"function","function":{"name":"f"}})";
+    EXPECT_EQ(with(R"("tools":[{}])"), "tools[0].function");
+    EXPECT_EQ(with(R"("tools":[{"type":"web_search"}])"), "tools[0].type");
+    EXPECT_EQ(with(R"("tools":[{"function":{"name":"a\"b"}}])"), "tools[0].function.name");
+    EXPECT_EQ(with(R"("tools":[)" + tool + "," + tool + "]"), "tools[1].function.name");
+    EXPECT_EQ(with(R"("tool_choice":)" + tool), "tool_choice.function.name");
+    EXPECT_EQ(with(R"("response_format":{"type":"yaml"})"), "response_format.type");
+    EXPECT_EQ(with(R"("response_format":{"type":"json_schema"})"), "response_format.json_schema");
+    EXPECT_EQ(with(R"("response_format":{"type":"json_object"},"ignore_eos":true)"), "ignore_eos");
+    EXPECT_EQ(blamed(chat(R"("messages":[{"role":"user","content":"","tool_calls":[)" + tool + "]}]")),
+              "messages[0].tool_calls");
+}
+
+TEST(Job, GivesEachPromptItsOwnRoom) {
+    const Job job = completion(R"("prompt":["a",")" + std::string(95, 'x') + R"("],"n":3,"echo":true)").value();
+    ASSERT_EQ(job.requests.size(), 2);
+    EXPECT_EQ(job.requests[0].max_tokens, 16);
+    EXPECT_EQ(job.requests[1].max_tokens, 5);
+    EXPECT_EQ(job.requests[1].choices, 3);
+    EXPECT_FALSE(job.requests[1].score_prompt);
+}
+
 TEST(Job, KeepsItsLimits) {
+    std::string prompts = R"("n":128,"prompt":[)";
+    for (int count = 0; count < 7; ++count) prompts += '"' + std::string(80, 'x') + "\",";
+    EXPECT_EQ(blamed(completion(prompts + R"("a"])")), "(accepted)");
+    EXPECT_EQ(blamed(completion(prompts + R"("a","b"])")), "prompt");
+    EXPECT_EQ(blamed(completion(prompts + R"("a"],"echo":true,"logprobs":20)")), "echo");
+
     const auto with_prompt = [](std::size_t length, const std::string& more = "") {
         return completion(R"("prompt":")" + std::string(length, 'x') + '"' + more);
     };
-    EXPECT_EQ(with_prompt(99).value().request.max_tokens, 1);
+    EXPECT_EQ(with_prompt(99).value().requests[0].max_tokens, 1);
     EXPECT_EQ(blamed(with_prompt(99, R"(,"max_tokens":2)")), "max_tokens");
     EXPECT_THAT(with_prompt(100).error().body, HasSubstr("context_length_exceeded"));
     EXPECT_THAT(with_prompt(1 << 20).error().body, HasSubstr("context_length_exceeded"));
@@ -172,28 +204,37 @@ void mutate(std::string& body, std::mt19937& random) {
 }
 
 TEST(Job, IsSoundOrRefusedInValidJsonWhateverTheBody) {
-    const auto model = tiny_served_model();
+    const ServedModel model = edited_model(nullptr, 1000);
+    const std::string agent =
+        R"({"n":2,"parallel_tool_calls":false,"tool_choice":{"type":"function","function":{"name":"f"}},)"
+        R"("tools":[{"type":"function","function":{"name":"f","strict":true,"parameters":{"required":["a"],)"
+        R"("properties":{"a":{"type":"integer","minimum":1,"maximum":9}}}}}],"messages":[{"role":"assistant",)"
+        R"("tool_calls":[{"id":"1","function":{"name":"f","arguments":"{}"}}]},{"role":"tool","content":"x"}]})";
+    const std::string scored =
+        R"({"prompt":["a",[1]],"echo":true,"logprobs":1,"max_tokens":0,"response_format":{"type":"json_schema",)"
+        R"("json_schema":{"schema":{"type":"array","minItems":1,"items":{"pattern":"^a+$","maxLength":3}}}}})";
     const std::array seeds{"{" + every_option + R"(,"prompt":[1,2],"logprobs":1,"n":1})",
                            "{" + every_option +
                                R"(,"logprobs":true,"top_logprobs":2,"chat_template_kwargs":{"a":1},)"
-                               R"("messages":[{"role":"user","name":"n","content":[{"type":"text","text":"é"}]}]})"};
+                               R"("messages":[{"role":"user","name":"n","content":[{"type":"text","text":"é"}]}]})",
+                           scored, agent};
     std::mt19937 random(1);
     int accepted = 0;
     for (int round = 0; round < 20'000; ++round) {
-        std::string body = seeds[round % 2];
+        std::string body = seeds[round % seeds.size()];
         for (auto count = 1 + random() % 3; count > 0; --count) mutate(body, random);
-        const auto job = prepare_job(round % 2 == 0 ? Endpoint::completions : Endpoint::chat, body, *model);
+        const auto job = prepare_job(round % 2 == 0 ? Endpoint::completions : Endpoint::chat, body, model);
         if (!job) {
             ASSERT_TRUE(job.error().status == 400 || job.error().status == 404) << body;
             ASSERT_TRUE(boost::json::parse(job.error().body).at_pointer("/error/message").is_string()) << body;
             continue;
         }
         ++accepted;
-        const generation::Request& request = job->request;
-        ASSERT_TRUE(!request.prompt.empty() && request.prompt.size() + request.max_tokens <= 100) << body;
-        ASSERT_TRUE(request.max_tokens >= std::max(request.min_tokens, 1U)) << body;
+        const generation::Request& request = job->requests.back();
+        ASSERT_TRUE(!request.prompt.empty() && request.prompt.size() + request.max_tokens <= 1000) << body;
+        ASSERT_TRUE(request.max_tokens >= std::max(request.min_tokens, request.score_prompt ? 0U : 1U)) << body;
         ASSERT_TRUE(request.sampling.temperature >= 0 && request.sampling.repetition_penalty > 0) << body;
-        for (const auto token : request.prompt) ASSERT_LT(static_cast<std::size_t>(token), model->vocabulary->size());
+        for (const auto token : request.prompt) ASSERT_LT(static_cast<std::size_t>(token), model.vocabulary->size());
     }
     EXPECT_GT(accepted, 200);
 }

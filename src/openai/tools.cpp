@@ -1,0 +1,77 @@
+#include "openai/tools.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <format>
+
+namespace baton::openai {
+namespace {
+
+constexpr std::size_t max_name_bytes = 128;
+
+/// Names go into grammars and templates as they are.
+bool is_name(std::string_view name) {
+    const auto is_allowed = [](unsigned char byte) {
+        return std::isalnum(byte) != 0 || std::string_view("_-.:/").contains(static_cast<char>(byte));
+    };
+    return !name.empty() && name.size() <= max_name_bytes && std::ranges::all_of(name, is_allowed);
+}
+
+void add_tool(Fields& outer, std::vector<Tool>& tools) {
+    Fields function = read_function(outer);
+    const Tool tool{tools.size(), function.text("name").value_or(""), function.object("parameters"),
+                    function.flag("strict").value_or(false)};
+    if (!is_name(tool.name)) {
+        function.refuse("name", std::format("must be 1 to {} letters, digits or any of _-.:/", max_name_bytes));
+    }
+    if (std::ranges::contains(tools, tool.name, &Tool::name)) function.refuse("name", "is that of an earlier tool");
+    function.text("description");
+    outer.ignore({"cache_control"});
+    outer.include(function.finish());
+    tools.push_back(tool);
+}
+
+void choose_by_name(Fields& choice, Tools& tools) {
+    Fields function = read_function(choice);
+    const auto name = function.text("name");
+    std::erase_if(tools.callable, [&](const Tool& tool) { return tool.name != name; });
+    if (tools.callable.empty()) function.refuse("name", "must be that of one of the tools");
+    choice.include(function.finish());
+    tools.must_call = tools.one_call = true;
+}
+
+}  // namespace
+
+Fields read_function(Fields& outer) {
+    static const json::value missing;
+    outer.allow_only("type", {R"("function")"});
+    const json::value* function = outer.any("function");
+    return Fields(function != nullptr ? *function : missing, outer.path_of("function"));
+}
+
+Tools read_tools(Fields& request) {
+    Tools tools{.shown = request.list("tools", max_tools)};
+    for (const json::value& item : tools.shown) {
+        Fields tool(item, std::format("tools[{}]", tools.callable.size()));
+        add_tool(tool, tools.callable);
+        request.include(tool.finish());
+    }
+    tools.one_call = !request.flag("parallel_tool_calls").value_or(true);
+
+    const json::value* choice = request.any("tool_choice");
+    if (choice == nullptr || *choice == "auto") return tools;
+    if (*choice == "none") return {};
+    if (choice->is_object()) {
+        Fields named(*choice, "tool_choice");
+        choose_by_name(named, tools);
+        request.include(named.finish());
+    } else if (*choice != "required") {
+        request.refuse("tool_choice", "must be none, auto, required, or an object that names a function");
+    } else if (tools.shown.empty()) {
+        request.refuse("tool_choice", "requires a call, but there are no tools");
+    }
+    tools.must_call = true;
+    return tools;
+}
+
+}  // namespace baton::openai
