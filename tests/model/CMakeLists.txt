@@ -1,9 +1,10 @@
 find_package(Python REQUIRED COMPONENTS Interpreter)
 find_package(llama CONFIG REQUIRED)
 
-set(generator ${PROJECT_SOURCE_DIR}/tests/support/tiny_models.py)
+file(GLOB generator ${PROJECT_SOURCE_DIR}/tests/support/tiny_*.py)
 set(tiny_model ${CMAKE_CURRENT_BINARY_DIR}/tiny.gguf)
-add_custom_command(OUTPUT ${tiny_model} COMMAND Python::Interpreter ${generator} ${tiny_model} DEPENDS ${generator})
+add_custom_command(OUTPUT ${tiny_model} COMMAND Python::Interpreter -m support.tiny_models ${tiny_model}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests DEPENDS ${generator})
 
 add_library(model_test_support STATIC support/metadata.cpp ${tiny_model})
 target_include_directories(model_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)

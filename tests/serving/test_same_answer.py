@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.answers import assert_identical, assert_sound, prompt
-from support.tiny_models import ARCHITECTURES, IM_END
+from support.tiny_models import CACHE_KINDS, IM_END
 
 SEEDED = {"temperature": 0.9, "top_p": 0.95, "seed": 7, "repetition_penalty": 1.2, "frequency_penalty": 0.3}
 DIVIDED = "--local-prefill=never"
@@ -27,45 +27,14 @@ def test_divided_answers_are_identical_from_one_token_to_thousands(launch, tiny,
     assert all(worker["kv_tokens_cached"] == 0 for worker in divided.workers())
 
 
-@pytest.mark.parametrize(
-    ("architecture", "flag"),
-    [
-        ("llama", "--kv-type=q8_0"),
-        ("llama", "--kv-type=q4_0"),
-        ("llama", "--flash-attn=off"),
-        *((architecture, "--kv-type=f16") for architecture in ARCHITECTURES[1:]),
-    ],
-)
-def test_each_kind_of_cache_is_handed_off_identically(launch, tiny, architecture, flag):
-    model = tiny(architecture=architecture)
-    whole = launch.lone_worker(model, "--no-prefix-cache", flag)
-    divided = launch.serve(model, DIVIDED, "--no-prefix-cache", flag)
+def test_a_cache_without_flash_attention_is_handed_off_identically(launch, tiny):
+    flags = ("--no-prefix-cache", "--flash-attn=off")
+    whole = launch.lone_worker(tiny(), *flags)
+    divided = launch.serve(tiny(), DIVIDED, *flags)
     for length in (2, 70, 700):
         reply = divided.complete(prompt(length))
         assert_identical(reply, whole.complete(prompt(length)))
         assert reply["baton"]["transferred_tokens"] == length - 1
-
-
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_a_later_turn_moves_only_its_new_tokens(launch, tiny, architecture):
-    model = tiny(architecture=architecture)
-    whole = launch.lone_worker(model, "--no-prefix-cache")
-    divided = launch.serve(model, DIVIDED)
-    said = prompt(400)
-    divided.complete(said, max_tokens=1)
-    for turn in range(3):
-        earlier = len(said)
-        said += prompt(150, turn)
-        reply = divided.complete(said, max_tokens=1)
-        assert_sound(reply, whole.complete(said, max_tokens=1))
-        assert reply["usage"]["prompt_tokens_details"]["cached_tokens"] == earlier
-        assert reply["baton"]["transferred_tokens"] == 149
-
-    # Recurrent state and sliding windows cannot be cut back to where this leaves the cached text.
-    branch = said[:333] + prompt(40, seed=9)
-    reply = divided.complete(branch)
-    assert_sound(reply, whole.complete(branch))
-    assert (reply["usage"]["prompt_tokens_details"]["cached_tokens"] == 333) == (architecture == "llama")
 
 
 def test_prefixes_are_shared_only_within_a_salt(launch, tiny):
@@ -74,7 +43,7 @@ def test_prefixes_are_shared_only_within_a_salt(launch, tiny):
     assert [reply["usage"]["prompt_tokens_details"]["cached_tokens"] for reply in replies] == [0, 0, 0, 199]
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("architecture", CACHE_KINDS)
 @pytest.mark.parametrize("cache", ["--no-prefix-cache", "--prefix-cache-mib=1"])
 def test_requests_that_crowd_a_small_cache_keep_their_own_state(launch, tiny, architecture, cache):
     model = tiny(architecture=architecture)

@@ -4,16 +4,20 @@ Their text is noise, but it depends on the whole context, so a damaged KV cache 
 Any byte may be generated, so the text is often not valid UTF-8. Control tokens always get the logit 0, far below
 the best: a greedy answer runs to its limit unless a logit bias ends it.
 
-    python tests/support/tiny_models.py OUT.gguf [--architecture llama] [--seed 0] ...
+    PYTHONPATH=tests python -m support.tiny_models OUT.gguf [--architecture llama] [--seed 0] ...
 """
 
 import argparse
 from pathlib import Path
 
 import gguf
-import numpy as np
 
-ARCHITECTURES = ("llama", "gemma3", "mamba2", "granitehybrid")
+from support.tiny_architectures import LAYERS
+from support.tiny_blocks import WIDTH, Builder
+
+ARCHITECTURES = tuple(LAYERS)
+# One for each way in which llama.cpp keeps a sequence: attention, a sliding window, recurrent state, and a hybrid.
+CACHE_KINDS = ("llama", "gemma3", "mamba2", "granitehybrid")
 
 CHATML = (
     "{% for message in messages %}"
@@ -31,21 +35,6 @@ CONTROL_TOKENS = ("<|endoftext|>", "<|im_start|>", "<|im_end|>")
 END_OF_TEXT, IM_START, IM_END = (256 + len(MERGES) + index for index in range(len(CONTROL_TOKENS)))
 VOCABULARY_SIZE = IM_END + 1
 
-WIDTH = 128
-FEED_FORWARD = 128
-HEADS = 4
-KV_HEADS = 2
-HEAD_SIZE = WIDTH // HEADS
-SLIDING_WINDOW = 64
-SSM_HEADS = 4
-SSM_STATE = 16
-SSM_KERNEL = 4
-
-# Attention scores get a deviation of this gain squared. Much less averages a long context away; much more
-# looks at a single position.
-QUERY_KEY_GAIN = 1.6
-# Lets what comes from the context outweigh the last token's own embedding.
-CONTEXT_GAIN = 3.0
 LOGIT_GAIN = 3.0
 
 
@@ -64,52 +53,6 @@ def text_tokens():
     return [spell([byte]) for byte in range(256)] + [rule.replace(" ", "") for rule in merge_rules()]
 
 
-class _Weights:
-    def __init__(self, writer, seed):
-        self.add = writer.add_tensor
-        self.random = np.random.default_rng(seed)
-
-    def normal(self, rows, columns, gain=1.0):
-        return self.random.standard_normal((rows, columns), dtype=np.float32) * (gain / columns**0.5)
-
-    def matrix(self, name, rows, columns, gain=1.0):
-        self.add(f"{name}.weight", self.normal(rows, columns, gain))
-
-    def norm(self, name, shape=WIDTH, gain=1.0):
-        self.add(f"{name}.weight", np.full(shape, gain, np.float32))
-
-    def attention(self, block):
-        self.matrix(f"{block}.attn_q", WIDTH, WIDTH, QUERY_KEY_GAIN)
-        self.matrix(f"{block}.attn_k", KV_HEADS * HEAD_SIZE, WIDTH, QUERY_KEY_GAIN)
-        self.matrix(f"{block}.attn_v", KV_HEADS * HEAD_SIZE, WIDTH)
-        self.matrix(f"{block}.attn_output", WIDTH, WIDTH, CONTEXT_GAIN)
-
-    def feed_forward(self, block):
-        self.norm(f"{block}.ffn_norm")
-        self.matrix(f"{block}.ffn_gate", FEED_FORWARD, WIDTH)
-        self.matrix(f"{block}.ffn_up", FEED_FORWARD, WIDTH)
-        self.matrix(f"{block}.ffn_down", WIDTH, FEED_FORWARD)
-
-    def gemma_norms(self, block):
-        self.norm(f"{block}.attn_q_norm", HEAD_SIZE, QUERY_KEY_GAIN)
-        self.norm(f"{block}.attn_k_norm", HEAD_SIZE, QUERY_KEY_GAIN)
-        self.norm(f"{block}.post_attention_norm")
-        self.norm(f"{block}.post_ffw_norm")
-
-    def state_space(self, block):
-        inner = 2 * WIDTH
-        convolved = inner + 2 * SSM_STATE
-        self.matrix(f"{block}.ssm_in", inner + convolved + SSM_HEADS, WIDTH)
-        self.matrix(f"{block}.ssm_conv1d", convolved, SSM_KERNEL)
-        self.add(f"{block}.ssm_conv1d.bias", np.zeros(convolved, np.float32))
-        self.add(f"{block}.ssm_dt.bias", np.zeros(SSM_HEADS, np.float32))
-        # The heads forget over two tokens to ten thousand.
-        self.add(f"{block}.ssm_a", -np.geomspace(0.5, 1e-4, SSM_HEADS, dtype=np.float32).reshape(-1, 1))
-        self.add(f"{block}.ssm_d", np.ones((SSM_HEADS, 1), np.float32))
-        self.norm(f"{block}.ssm_norm", (1, inner))
-        self.matrix(f"{block}.ssm_out", WIDTH, inner)
-
-
 def _add_vocabulary(writer, chat_template):
     tokens = text_tokens()
     writer.add_tokenizer_model("gpt2")
@@ -124,27 +67,27 @@ def _add_vocabulary(writer, chat_template):
         writer.add_chat_template(chat_template)
 
 
-def _add_shape(writer, architecture, recurrent):
-    writer.add_block_count(len(recurrent))
-    writer.add_embedding_length(WIDTH)
-    writer.add_layer_norm_rms_eps(1e-5)
-    if architecture == "mamba2":
-        writer.add_head_count(SSM_HEADS)  # llama.cpp sizes this architecture's tensors by it.
-    else:
-        writer.add_feed_forward_length(FEED_FORWARD)
-        writer.add_head_count(HEADS)
-        writer.add_head_count_kv([0 if flag else KV_HEADS for flag in recurrent] if any(recurrent) else KV_HEADS)
-    if any(recurrent):
-        writer.add_ssm_conv_kernel(SSM_KERNEL)
-        writer.add_ssm_inner_size(2 * WIDTH)
-        writer.add_ssm_state_size(SSM_STATE)
-        writer.add_ssm_time_step_rank(SSM_HEADS)
-        writer.add_uint32(f"{architecture}.ssm.group_count", 1)
-    if architecture == "gemma3":
-        writer.add_sliding_window(SLIDING_WINDOW)
-        writer.add_uint32("gemma3.attention.sliding_window_pattern", 2)
-    if architecture == "granitehybrid":
-        writer.add_rope_scaling_finetuned(True)  # This architecture's switch for RoPE.
+def _build(architecture, seed, layers):
+    model = Builder(seed)
+    # Gemma multiplies its embeddings by the root of the width itself.
+    model.matrix("token_embd", VOCABULARY_SIZE, WIDTH, gain=1.0 if architecture == "gemma3" else WIDTH**0.5)
+    for layer in range(layers):
+        model.begin_layer(layer)
+        LAYERS[architecture](model, layer % 2 == 0)
+    model.prefix = ""
+    model.norm("output_norm")
+    model.matrix("output", VOCABULARY_SIZE, WIDTH, gain=LOGIT_GAIN)
+    model.tensors["output.weight"][END_OF_TEXT:] = 0
+
+    # Only Granite tells its recurrent layers by their lack of heads.
+    kv_heads = model.kv_heads if architecture == "granitehybrid" else max(model.kv_heads)
+    model.settings |= {
+        "block_count": layers,
+        "embedding_length": WIDTH,
+        "attention.head_count_kv": kv_heads,
+        "attention.layer_norm_rms_epsilon": 1e-5,
+    }
+    return model
 
 
 def write_tiny_model(
@@ -152,38 +95,21 @@ def write_tiny_model(
 ):
     """Writes the model and returns its path. Equal arguments give equal bytes.
 
-    Even layers have a sliding window in "gemma3" and are recurrent in "granitehybrid"; odd ones attend to everything.
+    Even layers have a sliding window in "gemma3" and are recurrent in the hybrids; odd ones attend to everything.
     """
     if architecture not in ARCHITECTURES:
         raise ValueError(f"architecture must be one of {ARCHITECTURES}, not {architecture!r}")
-    recurrent = [
-        architecture == "mamba2" or (architecture == "granitehybrid" and layer % 2 == 0) for layer in range(layers)
-    ]
+    model = _build(architecture, seed, layers)
     writer = gguf.GGUFWriter(path, architecture)
     writer.add_name(f"tiny-{architecture}")
     writer.add_context_length(context)
     writer.add_rope_freq_base(rope_base)
-    _add_shape(writer, architecture, recurrent)
+    add = {int: writer.add_uint32, float: writer.add_float32, bool: writer.add_bool, list: writer.add_array}
+    for name, value in model.settings.items():
+        add[type(value)](f"{architecture}.{name}", value)
     _add_vocabulary(writer, chat_template)
-
-    weights = _Weights(writer, seed)
-    # Gemma multiplies its embeddings by the root of the width itself.
-    weights.matrix("token_embd", VOCABULARY_SIZE, WIDTH, 1.0 if architecture == "gemma3" else WIDTH**0.5)
-    for layer in range(layers):
-        block = f"blk.{layer}"
-        weights.norm(f"{block}.attn_norm")
-        if recurrent[layer]:
-            weights.state_space(block)
-        else:
-            weights.attention(block)
-        if architecture != "mamba2":
-            weights.feed_forward(block)
-        if architecture == "gemma3":
-            weights.gemma_norms(block)
-    weights.norm("output_norm")
-    output = weights.normal(VOCABULARY_SIZE, WIDTH, LOGIT_GAIN)
-    output[END_OF_TEXT:] = 0
-    weights.add("output.weight", output)
+    for name, tensor in model.tensors.items():
+        writer.add_tensor(name, tensor)
 
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
