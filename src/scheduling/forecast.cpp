@@ -36,6 +36,11 @@ Range Forecast::unread(const std::string& scope, std::span<const Token> tokens) 
     return {cache_.match(scope, tokens), static_cast<std::uint32_t>(tokens.size())};
 }
 
+Range Forecast::unfetched(const std::string& scope, std::span<const Token> tokens) const {
+    if (capacity_.shape.can_cut) return unread(scope, tokens);
+    return {cache_.match_uncut(scope, tokens), static_cast<std::uint32_t>(tokens.size())};
+}
+
 void Forecast::remember(const std::string& scope, std::span<const Token> tokens) {
     cache_.insert(scope, tokens, capacity_.shape.bytes_to_cache(unread(scope, tokens).size(), capacity_.piece_tokens));
 }

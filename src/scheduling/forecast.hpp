@@ -28,6 +28,8 @@ public:
 
     /// The part of `tokens` that the worker would have to read or fetch.
     [[nodiscard]] Range unread(const std::string& scope, std::span<const Token> tokens) const;
+    /// The same for a worker whose prompts came by hand-off. Of state that cannot be cut, it has only their ends.
+    [[nodiscard]] Range unfetched(const std::string& scope, std::span<const Token> tokens) const;
     void remember(const std::string& scope, std::span<const Token> tokens);
 
     /// The worker's own time for reading a range, with nothing else to do.

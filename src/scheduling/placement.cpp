@@ -109,7 +109,7 @@ Result<Route> Placement::place(RequestId id, const generation::Request& request,
     };
     const bool may_hand_off = local_prefill_ != LocalPrefill::always && !prefillers_.empty() && !request.score_prompt;
 
-    const auto decode = choose(decoders_, request, now, [&](const Choice& choice) {
+    auto decode = choose(decoders_, request, now, [&](const Choice& choice) {
         const Forecast& forecast = choice.worker->second.forecast;
         return request.choices * forecast.predict_answer(prompt_tokens, answer_tokens) +
                (may_hand_off ? forecast.effort(choice.unread) : local_cost(choice));
@@ -119,6 +119,8 @@ Result<Route> Placement::place(RequestId id, const generation::Request& request,
     }
     if (!decode) return fail(Errc::unavailable, "no decode worker is up");
     Worker& decoder = decode->worker->second;
+
+    if (may_hand_off) decode->unread = decoder.forecast.unfetched(request.cache_scope, all_but_last(request.prompt));
 
     std::optional<Choice> prefill;
     if (may_hand_off && decode->unread.size() > 0) {

@@ -34,6 +34,12 @@ std::uint32_t PrefixCache::match(const std::string& scope, std::span<const Token
     return path.empty() ? 0 : path.back().end;
 }
 
+std::uint32_t PrefixCache::match_uncut(const std::string& scope, std::span<const Token> tokens) const {
+    auto path = walk(scope, tokens);
+    std::erase_if(path, [](const Step& step) { return step.end != step.node->piece.range.end; });
+    return path.empty() ? 0 : path.back().end;
+}
+
 std::vector<Piece> PrefixCache::use(const std::string& scope, std::span<const Token> tokens) {
     const auto path = walk(scope, tokens);
     touch(path);

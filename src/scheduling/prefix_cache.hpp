@@ -37,7 +37,10 @@ public:
     /// The length of the longest cached prefix of `tokens`.
     [[nodiscard]] std::uint32_t match(const std::string& scope, std::span<const Token> tokens) const;
 
-    /// The pieces of that prefix, in order, which now count as just used. They outlive their eviction.
+    /// As match(), but only up to where a piece ends.
+    [[nodiscard]] std::uint32_t match_uncut(const std::string& scope, std::span<const Token> tokens) const;
+
+    /// The pieces of match()'s prefix, in order, which now count as just used. They outlive their eviction.
     std::vector<Piece> use(const std::string& scope, std::span<const Token> tokens);
 
     /// Adds the KV of `tokens` from match() to their end: any `bare` pieces, and `bytes` for the rest. They are only
