@@ -9,7 +9,9 @@ namespace baton::cli {
 
 Result<std::optional<std::filesystem::path>> find_model_file(const std::string& model) {
     std::error_code ignored;
-    if (std::filesystem::is_regular_file(model, ignored)) return std::filesystem::absolute(model);
+    // A part of a split file is NAME-00002-of-00003.gguf, and must lead to the first.
+    const bool may_be_part = std::filesystem::path(model).filename().string().contains("-of-");
+    if (!may_be_part && std::filesystem::is_regular_file(model, ignored)) return std::filesystem::absolute(model);
 
     BATON_LET(output, Pipe::open());
     ChildProcess::Options options{.command = {environment::python(), "-P", "-m", "baton.models"},
