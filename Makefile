@@ -5,6 +5,9 @@ PREFIX := $(CURDIR)/.conda
 export PATH := $(PREFIX)/bin:$(PATH)
 export LLAMA_PREFIX
 
+# The builds of llama.cpp to try in turn, when .conda is made. Both have Vulkan.
+LLAMA_BUILD ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),cuda cpu,cpu)
+
 # Each compiler takes up to a gigabyte.
 JOBS ?= $(shell nproc)
 CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp')
@@ -49,8 +52,14 @@ configure: .conda/ready
 
 .conda/ready: environment.yml
 	@test -n "$(CONDA)" || { echo "error: no micromamba, mamba or conda; get one at https://mamba.readthedocs.io" >&2; exit 1; }
-	rm -rf .conda
-	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --prefix "$(PREFIX)" --file environment.yml
+	@mkdir -p build
+	@for kind in $(LLAMA_BUILD); do \
+		echo "Making .conda with the $$kind build of llama.cpp"; \
+		rm -rf .conda; \
+		sed "/llama.cpp=/s/cpu/$$kind/" environment.yml > build/environment.yml; \
+		CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --prefix "$(PREFIX)" --file build/environment.yml && exit 0; \
+		echo "The $$kind build of llama.cpp could not be installed" >&2; \
+	done; exit 1
 	touch $@
 
 clean:
