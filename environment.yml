@@ -29,6 +29,7 @@ dependencies:
   - safetensors
   - openai=2
   - pytest
+  - mesa-lavapipe
   - ruff
   - mypy
   - clang-22

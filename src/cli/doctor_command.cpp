@@ -13,7 +13,7 @@
 
 #include "cli/commands.hpp"
 #include "measure/transfer/transport_check.hpp"
-#include "model/backend.hpp"
+#include "model/devices.hpp"
 
 namespace baton::cli {
 namespace {
@@ -90,7 +90,7 @@ struct Findings {
 };
 
 Findings examine() {
-    model::start_backend();
+    model::start_drivers();
     Findings findings{perf::check_transports(), list_devices()};
     for (const auto& [name, present] : processor_instructions()) {
         if (present) (llama_uses(name) ? findings.used : findings.unused).push_back(name);

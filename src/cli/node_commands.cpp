@@ -32,6 +32,7 @@ void add_worker_command(CLI::App& app, Action& action) {
                       "Send the KV cache between machines unencrypted, if the other worker has this flag too");
     CLI::App* front = add_front_flags(*command, settings->front);
     front->get_option("--port")->default_str("8000, or 0 with --join");
+    add_device_flags(*command, settings->model.devices);
     add_model_flags(*command, settings->model);
 
     command->callback([=, &action] {

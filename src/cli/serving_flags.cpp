@@ -1,5 +1,7 @@
 #include "cli/serving_flags.hpp"
 
+#include <boost/algorithm/string/join.hpp>
+
 #include "base/environment.hpp"
 #include "cli/choice.hpp"
 #include "model/weights.hpp"
@@ -15,6 +17,15 @@ void add_model_argument(CLI::App& command, std::string& model) {
     command.add_option("MODEL", model,
                        "A GGUF file, a folder or a Hugging Face name (owner/repo or owner/repo:quant). "
                        "Default: a small instruction-tuned model");
+}
+
+void add_device_list(CLI::App& group, const std::string& flag, std::vector<std::string>& names,
+                     const std::string& help) {
+    group.add_option(flag, names, help)
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("NAME,...")
+        ->default_str("");
 }
 
 CLI::App* add_front_flags(CLI::App& command, cluster::FrontSettings& settings) {
@@ -44,9 +55,31 @@ CLI::App* add_routing_flags(CLI::App& command, router::Settings& settings) {
     return group;
 }
 
+CLI::App* add_device_flags(CLI::App& command, model::DeviceOptions& options) {
+    using model::SplitMode;
+    CLI::App* group = command.add_option_group("Devices");
+    add_device_list(*group, "--device", options.names,
+                    "Devices as `baton doctor` names them, or cpu. Default: the accelerators, if there are any");
+    group->add_option("--gpu-layers", options.layers, "The most layers that a worker keeps on devices. Default: all")
+        ->check(CLI::Range(0, 1 << 20));
+    add_choice(*group, "--split-mode", options.split_mode,
+               {{"layer", SplitMode::layer}, {"row", SplitMode::row}, {"none", SplitMode::none}},
+               "How a worker divides its model among several devices; with none it uses one");
+    group
+        ->add_option("--tensor-split", options.shares,
+                     "Each device's share of a worker's model, such as 3,1. Default: by their free memory")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->check(CLI::Range(0.0, 1e9))
+        ->default_str("");
+    return group;
+}
+
 CLI::App* add_model_flags(CLI::App& command, worker::ModelSettings& settings) {
     CLI::App* group = command.add_option_group("Each worker");
-    group->add_option("--threads", settings.threads, "Threads for the model. Default: the cores, divided among workers")
+    group
+        ->add_option("--threads", settings.threads,
+                     "Threads for the model. Default: the cores, divided among workers; 1 if all layers are on devices")
         ->check(CLI::Range(1, 512));
     group
         ->add_option("--ctx-size", settings.context_tokens,
@@ -86,7 +119,12 @@ CLI::App* add_model_flags(CLI::App& command, worker::ModelSettings& settings) {
 
 void forward_flags(const CLI::App& group, std::vector<std::string>& command) {
     for (const CLI::Option* option : group.get_options()) {
-        if (option->count() > 0) command.push_back(option->get_name() + "=" + option->results().back());
+        const std::string flag = option->get_name() + "=";
+        if (option->count() == 0 || std::ranges::any_of(command, [&](auto& word) { return word.starts_with(flag); })) {
+            continue;
+        }
+        const bool is_list = option->get_delimiter() == ',';
+        command.push_back(flag + (is_list ? boost::join(option->results(), ",") : option->results().back()));
     }
 }
 

@@ -3,6 +3,7 @@
 #include <boost/json/parse.hpp>
 #include <csignal>
 #include <cstdio>
+#include <map>
 #include <print>
 #include <ranges>
 #include <thread>
@@ -90,16 +91,20 @@ Result<> Supervisor::check_children() {
 
 void Supervisor::on_cluster_info(const Result<http::Response>& response) {
     bool serving = false;
-    std::set<pid_t> listed;
+    std::map<pid_t, std::string> devices;
     if (response && response->status == 200) {
         const boost::json::value info = boost::json::parse(response->body);
         serving = info.at("is_ready").as_bool();
-        for (const auto& worker : info.at("workers").as_array()) listed.insert(worker.at("pid").to_number<pid_t>());
+        for (const auto& worker : info.at("workers").as_array()) {
+            devices[worker.at("pid").to_number<pid_t>()] = worker.at("device").as_string();
+        }
     }
     std::string loading;
+    std::string placement;
     for (ChildNode& worker : nodes_ | std::views::drop(1)) {
-        if (listed.contains(worker.process().pid())) {
-            joined_.insert(worker.process().pid());
+        if (const auto listed = devices.find(worker.process().pid()); listed != devices.end()) {
+            joined_.insert(listed->first);
+            placement += std::format("{}{} on {}", placement.empty() ? "" : "; ", worker.name(), listed->second);
         } else {
             loading += (loading.empty() ? "" : ", ") + worker.name();
         }
@@ -107,7 +112,7 @@ void Supervisor::on_cluster_info(const Result<http::Response>& response) {
     if (ready_) return;
     ready_ = serving && loading.empty();
     if (ready_) {
-        show_ready();
+        show_ready(placement);
     } else {
         show_progress(loading.empty() ? "the router to load the tokenizer" : loading + " to load the model");
     }
@@ -128,15 +133,15 @@ void Supervisor::clear_progress() {
     if (!std::exchange(shown_, "").empty() && on_terminal()) std::fputs("\r\033[K", stderr);
 }
 
-void Supervisor::show_ready() {
+void Supervisor::show_ready(const std::string& placement) {
     clear_progress();
     std::println(
-        "Baton is serving on {0} (ready in {1:.1f} s). Logs are in {2}. Ctrl-C stops it. Try:\n\n"
+        "Baton is serving on {0} (ready in {1:.1f} s). Workers: {4}.\nLogs are in {2}. Ctrl-C stops it. Try:\n\n"
         "  curl {0}/v1/chat/completions -H 'Content-Type: application/json'{3} \\\n"
         R"(    -d '{{"messages": [{{"role": "user", "content": "Why is the sky blue?"}}], "max_tokens": 100}}')"
         "\n",
         url_.to_string(), seconds(Clock::now() - started_), log_folder_.string(),
-        api_key_.empty() ? "" : R"( -H "Authorization: Bearer $BATON_API_KEY")");
+        api_key_.empty() ? "" : R"( -H "Authorization: Bearer $BATON_API_KEY")", placement);
     std::fflush(stdout);
 }
 

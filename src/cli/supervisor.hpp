@@ -34,7 +34,7 @@ private:
     void on_cluster_info(const Result<http::Response>& response);
     void show_progress(const std::string& waiting_for);
     void clear_progress();
-    void show_ready();
+    void show_ready(const std::string& placement);
 
     std::filesystem::path log_folder_;
     std::string api_key_;

@@ -18,6 +18,8 @@ json::object describe(const Description& worker) {
             {"role", to_string(worker.role)},
             {"url", worker.url},
             {"pid", worker.pid},
+            {"device", worker.device},
+            {"device_layers", worker.device_layers},
             {"active_requests", worker.load.active_requests},
             {"kv_tokens", worker.capacity.kv_tokens},
             {"kv_tokens_in_use", worker.load.kv_tokens_in_use},

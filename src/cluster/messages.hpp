@@ -17,7 +17,7 @@
 namespace baton::cluster {
 
 /// Raise it with any change to these types, or to those they hold.
-inline constexpr std::uint16_t protocol_version = 3;
+inline constexpr std::uint16_t protocol_version = 4;
 
 /// Where a worker asks to serve a router, and where it can be asked to serve.
 inline constexpr std::string_view join_path = "/baton/join";
@@ -39,6 +39,8 @@ struct Description {
     std::string url;
     std::uint32_t pid = 0;
     std::string model_name;
+    std::string device;  ///< As --device takes it.
+    std::uint32_t device_layers = 0;
     generation::Fingerprint fingerprint;
     scheduling::Capacity capacity;
     scheduling::Load load;

@@ -4,6 +4,8 @@ find_package(spdlog CONFIG REQUIRED)
 find_package(Boost 1.83 CONFIG REQUIRED COMPONENTS json)
 
 baton_layer(model PUBLIC baton_generation Boost::json PRIVATE llama spdlog::spdlog ${XXHASH_LIBRARY})
+# A CUDA build of llama.cpp needs the system's driver library, which conda's linker does not look for.
+target_link_options(baton_model INTERFACE LINKER:--allow-shlib-undefined)
 
 # These scripts are compiled in as strings, so they are always the ones that this program was written for.
 foreach(name IN ITEMS sandbox chat_template grammars)

@@ -1,10 +1,7 @@
 #include "model/backend.hpp"
 
-#include <dlfcn.h>
 #include <llama.h>
 #include <spdlog/spdlog.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <boost/algorithm/string/join.hpp>
 #include <boost/algorithm/string/trim.hpp>
@@ -29,23 +26,11 @@ void log_line(ggml_log_level level, const char* text, void* /*user_data*/) {
     recent_errors.push_back(std::move(line));
 }
 
-/// LLVM's OpenMP runtime makes a file in /dev/shm when it starts, only to detect a second copy of itself, and leaves it
-/// behind if the process is killed. So it is started now, and the file removed.
-void remove_openmp_file() {
-    if (void* start = dlsym(RTLD_DEFAULT, "omp_get_max_threads")) reinterpret_cast<int (*)()>(start)();
-    shm_unlink(fmt::format("/__KMP_REGISTERED_LIB_{}_{}", getpid(), getuid()).c_str());
-}
-
 }  // namespace
 
 void start_backend() {
     static std::once_flag once;
-    std::call_once(once, [] {
-        llama_log_set(log_line, nullptr);
-        ggml_backend_load_all();
-        llama_backend_init();
-        remove_openmp_file();
-    });
+    std::call_once(once, [] { llama_log_set(log_line, nullptr); });
 }
 
 std::string take_backend_errors() {

@@ -4,7 +4,8 @@
 
 namespace baton::model {
 
-/// Starts llama.cpp and sends its log to spdlog, at debug level. Only the first call does anything. Any thread.
+/// Sends llama.cpp's log to spdlog, at debug level, which is all that reading files and tokenising need. It opens no
+/// device. Only the first call does anything. Any thread.
 void start_backend();
 
 /// The last few errors that llama.cpp logged on this thread since the previous call, as one line, or "no cause given".

@@ -12,14 +12,16 @@
 
 namespace baton::model {
 
-Result<std::unique_ptr<Weights>> Weights::load(const std::filesystem::path& path) {
-    start_backend();
-    llama_model* model = llama_model_load_from_file(path.c_str(), llama_model_default_params());
+Result<std::unique_ptr<Weights>> Weights::load(const std::filesystem::path& path, const DeviceOptions& options) {
+    BATON_LET(devices, choose_devices(options));
+    std::unique_ptr<Weights> weights(new Weights(path, devices, options));
+    const llama_model* model = weights->model_.get();
     if (model == nullptr) {
-        return fail(Errc::invalid_argument, "cannot load the model {}: {}. If the file is damaged, fetch it again",
-                    path.string(), take_backend_errors());
+        const std::string advice =
+            devices.empty() ? "" : std::format(". If it does not fit {}, lower --gpu-layers", device_list(devices));
+        return fail(Errc::invalid_argument, "cannot load the model {}: {}. If the file is damaged, fetch it again{}",
+                    path.string(), take_backend_errors(), advice);
     }
-    std::unique_ptr<Weights> weights(new Weights(model));
     if (llama_model_has_encoder(model) || llama_model_is_diffusion(model)) {
         return fail(Errc::invalid_argument, "{} is an encoder or diffusion model; only decoder-only models are served",
                     path.string());
@@ -27,9 +29,23 @@ Result<std::unique_ptr<Weights>> Weights::load(const std::filesystem::path& path
     return weights;
 }
 
-Weights::Weights(llama_model* model) : model_(model, llama_model_free) {
+Weights::Weights(const std::filesystem::path& path, std::vector<std::string> devices, const DeviceOptions& options)
+    : devices_(std::move(devices)), shares_(options.shares), model_(nullptr, llama_model_free) {
+    // A null ends the list.
+    std::vector<ggml_backend_dev_t> list(devices_.size() + 1);
+    std::ranges::transform(devices_, list.begin(), [](auto& name) { return ggml_backend_dev_by_name(name.c_str()); });
+    shares_.resize(llama_max_devices());
+    llama_model_params params = llama_model_default_params();
+    params.devices = list.data();
+    params.n_gpu_layers = options.layers ? static_cast<std::int32_t>(*options.layers) : -1;
+    params.split_mode = options.split_mode == SplitMode::row ? LLAMA_SPLIT_MODE_ROW : LLAMA_SPLIT_MODE_LAYER;
+    params.tensor_split = shares_.data();
+    model_.reset(llama_model_load_from_file(path.c_str(), params));
+    if (!model_) return;
+
+    if (!devices_.empty()) device_layers_ = std::min(layers(), options.layers.value_or(UINT32_MAX));
     for (generation::Token token = 0; std::cmp_less(token, vocabulary_size()); ++token) {
-        if (llama_vocab_is_eog(llama_model_get_vocab(model), token)) end_tokens_.push_back(token);
+        if (llama_vocab_is_eog(llama_model_get_vocab(model_.get()), token)) end_tokens_.push_back(token);
     }
 }
 
@@ -39,9 +55,15 @@ std::uint32_t Weights::vocabulary_size() const { return llama_vocab_n_tokens(lla
 
 std::uint64_t Weights::bytes() const { return llama_model_size(model_.get()); }
 
-bool Weights::has_accelerator() {
-    return ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_GPU) != nullptr ||
-           ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_IGPU) != nullptr;
+std::uint32_t Weights::layers() const { return llama_model_n_layer(model_.get()) + 1; }
+
+std::string Weights::placement() const {
+    if (devices_.empty()) return std::string(processor_name);
+    std::string text;
+    for (const std::string& name : devices_) {
+        text += std::format("{} ({}), ", name, ggml_backend_dev_description(ggml_backend_dev_by_name(name.c_str())));
+    }
+    return text + std::format("{} of {} layers", device_layers_, layers());
 }
 
 Result<generation::CacheShape> Weights::probe(RunnerOptions options) const {

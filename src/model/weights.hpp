@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "generation/runner.hpp"
+#include "model/devices.hpp"
 
 struct llama_model;
 
@@ -24,15 +25,21 @@ struct RunnerOptions {
 /// llama.cpp has 256, and the runner keeps one for itself.
 inline constexpr std::uint32_t max_sequences = 255;
 
-/// A model's weights, loaded onto whatever devices llama.cpp has. It must outlive its runners.
+/// A model's weights, in host memory or on devices. It must outlive its runners.
 class Weights {
 public:
-    static Result<std::unique_ptr<Weights>> load(const std::filesystem::path& path);
+    static Result<std::unique_ptr<Weights>> load(const std::filesystem::path& path, const DeviceOptions& options = {});
 
     [[nodiscard]] std::uint32_t trained_context() const;
     [[nodiscard]] std::uint32_t vocabulary_size() const;
     [[nodiscard]] std::uint64_t bytes() const;
-    [[nodiscard]] static bool has_accelerator();
+    /// Counting the output as one.
+    [[nodiscard]] std::uint32_t layers() const;
+    [[nodiscard]] std::uint32_t device_layers() const { return device_layers_; }
+    /// The accelerators in use. Even with no layers, one takes over large steps.
+    [[nodiscard]] const std::vector<std::string>& devices() const { return devices_; }
+    /// Those in words, for people.
+    [[nodiscard]] std::string placement() const;
 
     /// Runs two tokens through a tiny cache, to learn how it is saved and to see that the model works.
     [[nodiscard]] Result<generation::CacheShape> probe(RunnerOptions options) const;
@@ -41,10 +48,13 @@ public:
                                                                           const generation::CacheShape& shape) const;
 
 private:
-    explicit Weights(llama_model* model);
+    Weights(const std::filesystem::path& path, std::vector<std::string> devices, const DeviceOptions& options);
 
+    std::vector<std::string> devices_;
+    std::vector<float> shares_;  ///< The model points to them.
     std::unique_ptr<llama_model, void (*)(llama_model*)> model_;
     std::vector<generation::Token> end_tokens_;
+    std::uint32_t device_layers_ = 0;
 };
 
 }  // namespace baton::model

@@ -16,6 +16,8 @@ constexpr std::uint32_t default_context_tokens = 8192;
 
 /// Copying this much in or out of the cache takes about a millisecond, which is how long streams are held up.
 constexpr std::uint64_t piece_bytes = 4 * mib;
+/// llama.cpp waits for a device after each layer's keys and each layer's values, however few they are.
+constexpr std::uint64_t device_piece_bytes = 16 * mib;
 
 Result<scheduling::Capacity> choose_capacity(const ModelSettings& settings, const model::Weights& weights,
                                              const generation::CacheShape& shape) {
@@ -36,9 +38,9 @@ Result<scheduling::Capacity> choose_capacity(const ModelSettings& settings, cons
                      weights.trained_context());
     }
     // A processor is at full speed from 64 tokens a step, and small chunks let short prompts in sooner.
-    capacity.chunk_tokens = settings.chunk_tokens.value_or(model::Weights::has_accelerator() ? 512 : 64);
-    capacity.piece_tokens =
-        std::clamp<std::uint64_t>(piece_bytes / std::max<std::uint64_t>(shape.token_bytes, 1), 16, 256);
+    capacity.chunk_tokens = settings.chunk_tokens.value_or(weights.devices().empty() ? 64 : 512);
+    const std::uint64_t piece = weights.device_layers() > 0 ? device_piece_bytes : piece_bytes;
+    capacity.piece_tokens = std::clamp<std::uint64_t>(piece / std::max<std::uint64_t>(shape.token_bytes, 1), 16, 256);
     if (!shape.can_cut) capacity.piece_tokens = std::max(capacity.piece_tokens, capacity.chunk_tokens);
     if (!settings.no_prefix_cache) {
         capacity.prefix_cache_bytes = settings.prefix_cache_mib
@@ -48,16 +50,19 @@ Result<scheduling::Capacity> choose_capacity(const ModelSettings& settings, cons
     return capacity;
 }
 
-/// Linux grants memory that it lacks, and then kills the process with no message.
+/// Linux grants memory that it lacks, and then kills the process with no message. A device refuses it, with one.
 Result<> check_memory(const model::Weights& weights, const scheduling::Capacity& capacity) {
     const std::uint64_t cache =
         capacity.shape.token_bytes * capacity.kv_tokens + capacity.shape.fixed_bytes * capacity.parallel;
     const std::uint64_t available = machine::available_memory();
-    if (model::Weights::has_accelerator() || weights.bytes() + cache <= available) return {};
+    const auto on_host = [&](std::uint64_t bytes) {
+        return bytes / weights.layers() * (weights.layers() - weights.device_layers());
+    };
+    if (on_host(weights.bytes() + cache) <= available) return {};
     return fail(Errc::exhausted,
                 "too little memory: the weights take {} MiB and a KV cache of {} tokens {} MiB, and {} MiB are "
                 "available. Lower --kv-tokens and --ctx-size, or use --kv-type q8_0",
-                weights.bytes() / mib, capacity.kv_tokens, cache / mib, available / mib);
+                on_host(weights.bytes()) / mib, capacity.kv_tokens, on_host(cache) / mib, available / mib);
 }
 
 }  // namespace
@@ -68,7 +73,9 @@ Result<LoadedModel> load_model(const std::filesystem::path& file, const ModelSet
                                  .kv_type = settings.kv_type,
                                  .flash_attention = settings.flash_attention};
     environment::limit_math_threads(options.threads);
-    BATON_LET(weights, model::Weights::load(file));
+    BATON_LET(weights, model::Weights::load(file, settings.devices));
+    // The processor then only looks up embeddings, and further threads would spin between steps.
+    if (!settings.threads && weights->device_layers() == weights->layers()) options.threads = 1;
     BATON_LET(shape, weights->probe(options));
     BATON_LET(capacity, choose_capacity(settings, *weights, shape));
     BATON_TRY(check_memory(*weights, capacity));

@@ -78,6 +78,8 @@ Result<> run(const Settings& settings) {
                                     .url = url.to_string(),
                                     .pid = static_cast<std::uint32_t>(getpid()),
                                     .model_name = model_name(settings),
+                                    .device = model::device_list(model.weights->devices()),
+                                    .device_layers = model.weights->device_layers(),
                                     .fingerprint = model.fingerprint,
                                     .capacity = model.capacity};
     BATON_LET(agent, Agent::create(agent_options(settings, self, url)));
@@ -93,8 +95,8 @@ Result<> run(const Settings& settings) {
     cluster::mount_status(*server, [&] { return cluster::ClusterView{true, {&worker->description()}}; });
     if (router) services.join(*router);
 
-    spdlog::info("worker {} has {} loaded, with {} tokens of KV cache at {} bytes each", self.id, self.model_name,
-                 self.capacity.kv_tokens, self.capacity.shape.token_bytes);
+    spdlog::info("worker {} has {} loaded on {}, with {} tokens of KV cache at {} bytes each", self.id, self.model_name,
+                 model.weights->placement(), self.capacity.kv_tokens, self.capacity.shape.token_bytes);
     cluster::announce(settings.front, *server);
     auto outcome = loop.run();
     // Ending waits for the model's current step, which a hung device would never finish.

@@ -6,11 +6,13 @@
 #include <string>
 
 #include "cluster/front.hpp"
+#include "model/devices.hpp"
 
 namespace baton::worker {
 
 /// How a worker runs its model. What is left out is chosen to suit the model and the machine.
 struct ModelSettings {
+    model::DeviceOptions devices;
     std::optional<std::uint32_t> threads;
     std::optional<std::uint32_t> context_tokens;
     std::optional<std::uint32_t> kv_tokens;

@@ -18,6 +18,9 @@ def tiny(tmp_path_factory):
 
 
 @pytest.fixture
-def launch(tmp_path):
+def launch(tmp_path, monkeypatch):
+    # Whatever cards the machine has, workers run on the processor.
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("VK_DRIVER_FILES", str(tmp_path / "no-driver.json"))
     with Launcher(tmp_path) as launcher:
         yield launcher
