@@ -126,7 +126,10 @@ void Driver::end_poll(Time now, bool tight) {
 void Driver::drive_burst() {
     const Time now = Clock::now();
     const bool burst = now - std::exchange(last_look_, now) < burst_gap;
-    if (burst) caller_drives_until_.store(now + burst_gap, std::memory_order_relaxed);
+    if (burst) {
+        caller_drives_until_.store(now + burst_gap, std::memory_order_relaxed);
+        lock_.favour_this_thread(now);
+    }
     if (now - last_pass_end_ > batch_time) pass(now);
 }
 
