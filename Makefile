@@ -10,9 +10,9 @@ LLAMA_BUILD ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),cuda cpu,cp
 
 # Each compiler takes up to a gigabyte.
 JOBS ?= $(shell nproc)
-CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp')
+CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.cu')
 
-.PHONY: run build test sanitize lint format configure clean
+.PHONY: run build test sanitize gpu-check lint format configure clean
 
 # make run ARGS="model.gguf --port 8080"
 run: build
@@ -33,6 +33,11 @@ sanitize: .conda/ready
 		cmake --preset $$preset --log-level=warning && cmake --build build/$$preset -j $(JOBS) && \
 		ctest --test-dir build/$$preset --output-on-failure || exit 1; \
 	done
+
+# A bundle that tests and times the transfer engine on any machine with a GPU. This one needs none.
+gpu-check: configure
+	cmake --build build/release -j $(JOBS) --target transfer_test device_copies baton_python
+	benchmarks/gpu/bundle.sh
 
 lint: configure
 	@clang-format --dry-run --Werror $(CXX_FILES)
