@@ -13,7 +13,9 @@ from checkpoints import checkpoint_files, write_checkpoint
 from mock_hub import MockHub
 
 from baton.models.resolver import DEFAULT_MODELS
+from support.answers import assert_identical, prompt
 from support.llama_tools import last_logits, run_tool
+from support.servers import Launcher
 from support.tiny_models import write_tiny_model
 
 
@@ -103,6 +105,17 @@ def test_a_split_gguf_arrives_whole_and_loads(hub, tmp_path):
 
     model.with_name("m-F32-00002-of-00003.gguf").unlink()
     assert path_of(run("owner/m")).with_name("m-F32-00002-of-00003.gguf").is_file()
+
+
+def test_a_repository_is_served_in_the_type_that_is_named(hub, tmp_path):
+    whole = write_tiny_model(tmp_path / "whole.gguf")
+    for weights in ("Q4_0", "Q8_0"):
+        run_tool("llama-quantize", whole, tmp_path / f"m-{weights}.gguf", weights, 1)
+    hub.repositories["owner/m"] = {file.name: file.read_bytes() for file in tmp_path.glob("m-*")}
+    with Launcher(tmp_path) as launch:
+        reply = launch.serve("owner/m:q4_0", "--local-prefill=never", "--device=cpu").complete(prompt(100))
+        assert_identical(reply, launch.lone_worker(tmp_path / "m-Q4_0.gguf", "--device=cpu").complete(prompt(100)))
+    assert (reply["model"], reply["baton"]["transferred_tokens"], hub.downloads) == ("m-Q4_0", 99, ["m-Q4_0.gguf"])
 
 
 def test_the_default_skips_what_cannot_be_had_and_then_needs_no_network(hub):

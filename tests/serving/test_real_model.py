@@ -3,6 +3,8 @@
 import openai
 import pytest
 
+from support.answers import assert_identical
+
 QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
 
 
@@ -35,3 +37,11 @@ def test_the_official_client_chats_with_the_default_model(launch):
         client.completions.create(model=model.id, prompt="Hello", temperature=-1)
     assert refused.value.param == "temperature"
     server.wait_until_idle()
+
+
+def test_its_answer_is_identical_divided_and_undivided(launch):
+    text = "The baton passes from one runner to the next. " * 12
+    reply = launch.serve("--local-prefill=never", "--no-prefix-cache").complete(text)
+    whole = launch.start("worker", "--port=0", "--threads=1", "--no-prefix-cache").wait_until_listening()
+    assert_identical(reply, whole.complete(text))
+    assert reply["baton"]["transferred_tokens"] == reply["usage"]["prompt_tokens"] - 1 > 100
