@@ -13,6 +13,10 @@ dependencies:
   - spdlog=1
   - xxhash=0.8
   - openssl=3
+  - libcurl=8
+  - libjpeg-turbo=3
+  - libpng=1.6
+  - libwebp-base=1
   - gtest=1
   - nanobind=2
   - scikit-build-core

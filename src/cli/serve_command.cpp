@@ -30,6 +30,7 @@ std::vector<std::string> router_command(const Serve& serve) {
     std::vector<std::string> command{"router", "--host=" + front.host, "--port=" + std::to_string(front.port),
                                      "--cluster-key-file=" + front.cluster_key_file.string()};
     if (front.no_api_key) command.emplace_back("--no-api-key");
+    if (!front.image_hosts.empty()) command.push_back("--image-hosts=" + front.image_hosts);
     forward_flags(*serve.routing_flags, command);
     return command;
 }

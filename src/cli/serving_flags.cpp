@@ -39,6 +39,8 @@ CLI::App* add_front_flags(CLI::App& command, cluster::FrontSettings& settings) {
     settings.cluster_key_file = environment::config_folder() / "cluster.key";
     group->add_option("--cluster-key-file", settings.cluster_key_file,
                       "The secret that routers and workers share; made if it does not exist");
+    group->add_option("--image-hosts", settings.image_hosts,
+                      "HOST or HOST:PORT, with commas between, from which clients may have images fetched");
     return group;
 }
 
@@ -110,6 +112,12 @@ CLI::App* add_model_flags(CLI::App& command, worker::ModelSettings& settings) {
         ->add_option("--handoff-timeout", settings.hand_off_timeout_seconds,
                      "Seconds that a hand-off may stand still before it is given up")
         ->check(CLI::Range(0.01, 1e6));
+    group->add_option("--mmproj", settings.projector_file, "The GGUF file of a vision model's projector")
+        ->check(CLI::ExistingFile);
+    group
+        ->add_option("--image-tokens", settings.image_tokens,
+                     "The most tokens for an image, if the model lets that vary. Default: the model's, up to 1024")
+        ->check(CLI::Range(1, 1 << 15));
     group->add_option("--served-name", settings.served_name, "The model's name in the API. Default: its file's");
     group->add_option("--backend", "What moves the KV cache; this build has only Baton's own transfer engine")
         ->default_str("baton")

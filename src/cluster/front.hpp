@@ -20,6 +20,7 @@ struct FrontSettings {
     std::string api_key;
     bool no_api_key = false;
     std::filesystem::path cluster_key_file;
+    std::string image_hosts;
 };
 
 /// Listens. Off loopback, one that `serves_api` needs a key, or the flag that waives it.

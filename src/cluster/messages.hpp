@@ -17,7 +17,7 @@
 namespace baton::cluster {
 
 /// Raise it with any change to these types, or to those they hold.
-inline constexpr std::uint16_t protocol_version = 4;
+inline constexpr std::uint16_t protocol_version = 5;
 
 /// Where a worker asks to serve a router, and where it can be asked to serve.
 inline constexpr std::string_view join_path = "/baton/join";
@@ -73,6 +73,11 @@ struct Offer {
     std::uint64_t checksum = 0;
 };
 
+struct LaidOut {
+    std::uint64_t id = 0;
+    std::variant<generation::ImageLayout, Error> layout;
+};
+
 // From its client.
 
 /// A router's answer to a Description.
@@ -81,6 +86,12 @@ struct Verdict {
 };
 
 struct AskModelMetadata {};
+
+/// A router has no projector to tell it what an image becomes.
+struct AskImageLayout {
+    std::uint64_t id = 0;
+    generation::ImageSize size;
+};
 
 struct PrefillAddress {
     std::string id;
@@ -117,7 +128,8 @@ struct StopChoice {
 /// Some KV from this prefill worker was followed by logits that are not finite, which it cannot see for itself.
 struct Wipe {};
 
-using Message = std::variant<Description, scheduling::Load, ModelMetadata, LinkSpeed, Reply, Offer, Verdict,
-                             AskModelMetadata, Generate, Prefill, Release, Cancel, Wipe, StopChoice>;
+using Message =
+    std::variant<Description, scheduling::Load, ModelMetadata, LinkSpeed, Reply, Offer, Verdict, AskModelMetadata,
+                 Generate, Prefill, Release, Cancel, Wipe, StopChoice, AskImageLayout, LaidOut>;
 
 }  // namespace baton::cluster

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "generation/image.hpp"
+
 namespace baton::generation {
 
 using Token = std::int32_t;
@@ -43,7 +45,8 @@ struct Request {
     std::uint32_t choices = 1;
     /// Whether to fill Started::prompt_scores. Such a prompt is read where it is decoded, with no cached prefix.
     bool score_prompt = false;
-    std::string grammar;  ///< If not empty, the answer follows it. It is in llguidance's form of Lark.
+    std::string grammar;        ///< If not empty, the answer follows it. It is in llguidance's form of Lark.
+    std::vector<Image> images;  ///< In order. A prompt with any is not scored, and does not end in a tile.
 };
 
 }  // namespace baton::generation

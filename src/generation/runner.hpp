@@ -75,6 +75,12 @@ public:
     /// Adds the slices' tokens to their sequences. After a failure those sequences must be dropped.
     virtual Result<> run(std::span<const Slice> slices) = 0;
 
+    /// Says where the images of an empty sequence will be. Until it is dropped, its slices and ranges cut no tile.
+    virtual void expect_images(Sequence sequence, Images images) = 0;
+
+    /// As run(), for the tile that begins at `position`.
+    virtual Result<> run_tile(Sequence sequence, std::uint32_t position) = 0;
+
     /// Of a slice of the last run.
     virtual std::span<const float> logits(std::size_t slice) = 0;
 

@@ -132,4 +132,18 @@ Result<generation::Fingerprint> fingerprint(const fs::path& path, const RunnerOp
     };
 }
 
+Result<generation::Fingerprint> projector_fingerprint(const fs::path& path, std::uint32_t tile_tokens,
+                                                      const fs::path& memo_folder) {
+    Hash projector;
+    if (!path.empty()) {
+        BATON_LET(file, open_gguf(path));
+        BATON_LET(digest, hash_tensors(path, memo_folder));
+        projector.add(digest + hash_metadata(*file, is_architecture));
+    }
+    return generation::Fingerprint{
+        {"projector", path.empty() ? "none" : projector.digest(), "the same --mmproj"},
+        {"image tiles of up to", std::format("{} tokens", tile_tokens), "the same --image-tokens"},
+    };
+}
+
 }  // namespace baton::model

@@ -13,4 +13,8 @@ Result<generation::Fingerprint> fingerprint(const std::filesystem::path& path, c
                                             const generation::CacheShape& shape,
                                             const std::filesystem::path& memo_folder);
 
+/// The same for a projector, of which an empty `path` means none.
+Result<generation::Fingerprint> projector_fingerprint(const std::filesystem::path& path, std::uint32_t tile_tokens,
+                                                      const std::filesystem::path& memo_folder);
+
 }  // namespace baton::model

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "model/backend.hpp"
+#include "model/projector.hpp"
 #include "model/sampler.hpp"
 
 namespace baton::model {
@@ -53,7 +54,9 @@ LlamaRunner::LlamaRunner(llama_context_ptr context, const RunnerOptions& options
       memory_(llama_get_memory(context_.get())),
       shape_(shape),
       end_tokens_(end_tokens),
+      projector_(options.projector),
       spare_(static_cast<llama_seq_id>(options.sequences)),
+      images_(options.sequences + 1),
       no_state_(llama_state_seq_get_size_ext(context_.get(), spare_, state_only)),
       batch_(llama_batch_init(static_cast<std::int32_t>(options.step_tokens), 0, 1)) {
     llama_state_seq_get_data_ext(context_.get(), no_state_.data(), no_state_.size(), spare_, state_only);
@@ -66,10 +69,11 @@ Result<> LlamaRunner::run(std::span<const generation::Slice> slices) {
     first_rows_.assign(1, 0);
     for (const generation::Slice& slice : slices) {
         check(batch_.n_tokens + slice.tokens.size() <= llama_n_batch(context_.get()), "a step fits the batch");
+        const std::uint32_t position = images_[slice.sequence].model_position(slice.position);
         for (std::size_t i = 0; i < slice.tokens.size(); ++i) {
             const std::int32_t row = batch_.n_tokens++;
             batch_.token[row] = slice.tokens[i];
-            batch_.pos[row] = static_cast<llama_pos>(slice.position + i);
+            batch_.pos[row] = static_cast<llama_pos>(position + i);
             batch_.n_seq_id[row] = 1;
             batch_.seq_id[row][0] = static_cast<llama_seq_id>(slice.sequence);
             batch_.logits[row] =
@@ -82,6 +86,19 @@ Result<> LlamaRunner::run(std::span<const generation::Slice> slices) {
     }
     llama_synchronize(context_.get());
     return {};
+}
+
+void LlamaRunner::expect_images(Sequence sequence, generation::Images images) { images_[sequence] = std::move(images); }
+
+Result<> LlamaRunner::run_tile(Sequence sequence, std::uint32_t position) {
+    const generation::Images& images = images_[sequence];
+    for (const generation::Image& image : images.all()) {
+        const auto tile = std::ranges::find(image.tiles, position, &generation::Tile::begin);
+        if (tile == image.tiles.end() || projector_ == nullptr) continue;
+        return projector_->run(*context_, static_cast<llama_seq_id>(sequence), images.model_position(position), image,
+                               tile - image.tiles.begin());
+    }
+    return fail(Errc::internal, "no image can be read at position {}", position);
 }
 
 std::span<const float> LlamaRunner::logits_of_row(std::int32_t row) {
@@ -119,19 +136,20 @@ std::size_t LlamaRunner::state_size(Sequence sequence) {
 }
 
 /// Recurrent state goes along whatever the range, and is copied when either sequence moves on.
-void LlamaRunner::share(Sequence from, Sequence to, Range range) {
+void LlamaRunner::share(Sequence from, Sequence to, Range range, const generation::Images& images) {
     llama_memory_seq_cp(memory_, static_cast<llama_seq_id>(from), static_cast<llama_seq_id>(to),
-                        static_cast<llama_pos>(range.begin), static_cast<llama_pos>(range.end));
+                        static_cast<llama_pos>(images.model_position(range.begin)),
+                        static_cast<llama_pos>(images.model_position(range.end)));
 }
 
 Result<std::size_t> LlamaRunner::save(Sequence sequence, Range range, std::span<std::byte> out) {
-    share(sequence, spare_, range);
+    share(sequence, spare_, range, images_[sequence]);
     return save_spare(out);
 }
 
 /// llama.cpp has a flag for the state alone, and none for the rest. But loading an empty state takes the spare's away.
 Result<std::size_t> LlamaRunner::save_bare(Sequence sequence, Range range, std::span<std::byte> out) {
-    share(sequence, spare_, range);
+    share(sequence, spare_, range, images_[sequence]);
     if (llama_state_seq_set_data_ext(context_.get(), no_state_.data(), no_state_.size(), spare_, state_only) == 0) {
         drop(spare_);
         return fail(Errc::internal, "cannot leave out the recurrent state: {}", take_backend_errors());
@@ -148,7 +166,8 @@ Result<std::size_t> LlamaRunner::save_spare(std::span<std::byte> out) {
 }
 
 /// llama.cpp loads any range without complaint, so what came is checked against what was promised.
-Result<> LlamaRunner::load_spare(Range range, std::span<const std::byte> saved) {
+Result<> LlamaRunner::load_spare(Range range, std::uint32_t keep_end, std::span<const std::byte> saved,
+                                 const generation::Images& images) {
     const auto wrong = [&] {
         return fail(Errc::protocol, "a chunk of {} bytes does not hold positions {} to {}", saved.size(), range.begin,
                     range.end);
@@ -160,25 +179,40 @@ Result<> LlamaRunner::load_spare(Range range, std::span<const std::byte> saved) 
     if (llama_state_seq_set_data(context_.get(), bytes, saved.size(), spare_) != saved.size()) {
         return fail(Errc::incompatible, "cannot load a chunk of the KV cache: {}", take_backend_errors());
     }
+
     // A hybrid tells only the positions that both its parts have: the last with its state, and the first without.
-    if (!bare && std::cmp_not_equal(llama_memory_seq_pos_max(memory_, spare_) + 1, range.end)) return wrong();
     const bool tells_first = shape_.can_cut || (bare && shape_.token_bytes > 0);
-    if (tells_first && std::cmp_not_equal(llama_memory_seq_pos_min(memory_, spare_), range.begin)) return wrong();
+    const llama_pos first = llama_memory_seq_pos_min(memory_, spare_);
+    if (tells_first && std::cmp_not_equal(first, images.model_position(range.begin))) return wrong();
+    // Past `keep_end` it is another prompt's, whose images are not known.
+    if (bare || keep_end < range.end) return {};
+    // With M-RoPE, all cells of a tile have its first position.
+    const llama_pos last = llama_memory_seq_pos_max(memory_, spare_);
+    if (std::cmp_less(last, images.model_position(images.edge_before(range.end - 1))) ||
+        std::cmp_greater_equal(last, images.model_position(range.end))) {
+        return wrong();
+    }
     return {};
 }
 
 Result<> LlamaRunner::load(Sequence sequence, Range range, std::uint32_t keep_end, std::span<const std::byte> saved) {
-    auto loaded = load_spare(range, saved);
-    if (loaded) share(spare_, sequence, {range.begin, keep_end});
+    auto loaded = load_spare(range, keep_end, saved, images_[sequence]);
+    if (loaded) share(spare_, sequence, {range.begin, keep_end}, images_[sequence]);
     // Also after a failure, which can leave cells behind.
     drop(spare_);
     return loaded;
 }
 
-void LlamaRunner::fork(Sequence from, Sequence to, std::uint32_t end) { share(from, to, {0, end}); }
+void LlamaRunner::fork(Sequence from, Sequence to, std::uint32_t end) { share(from, to, {0, end}, images_[from]); }
 
-void LlamaRunner::drop(Sequence sequence) { llama_memory_seq_rm(memory_, static_cast<llama_seq_id>(sequence), -1, -1); }
+void LlamaRunner::drop(Sequence sequence) {
+    llama_memory_seq_rm(memory_, static_cast<llama_seq_id>(sequence), -1, -1);
+    images_[sequence] = {};
+}
 
-void LlamaRunner::wipe() { llama_memory_clear(memory_, true); }
+void LlamaRunner::wipe() {
+    llama_memory_clear(memory_, true);
+    std::ranges::fill(images_, generation::Images());
+}
 
 }  // namespace baton::model

@@ -11,6 +11,7 @@
 namespace baton::model {
 
 /// A Runner on llama.cpp. Ranges go in and out through a spare sequence, since llama.cpp saves only whole ones.
+/// A Runner's positions count cells. llama.cpp's are those of RoPE, which can fall behind at an image.
 class LlamaRunner final : public generation::Runner {
 public:
     using Sequence = generation::Sequence;
@@ -24,6 +25,8 @@ public:
     ~LlamaRunner() override;
 
     Result<> run(std::span<const generation::Slice> slices) override;
+    void expect_images(Sequence sequence, generation::Images images) override;
+    Result<> run_tile(Sequence sequence, std::uint32_t position) override;
     std::span<const float> logits(std::size_t slice) override;
     std::optional<generation::Generated> score(std::size_t slice, std::size_t index, generation::Token next,
                                                std::uint32_t alternatives) override;
@@ -45,17 +48,20 @@ private:
     LlamaRunner(llama_context_ptr context, const RunnerOptions& options, const generation::CacheShape& shape,
                 std::span<const generation::Token> end_tokens);
     std::span<const float> logits_of_row(std::int32_t row);
-    void share(Sequence from, Sequence to, Range range);
+    void share(Sequence from, Sequence to, Range range, const generation::Images& images);
     Result<std::size_t> save_spare(std::span<std::byte> out);
-    Result<> load_spare(Range range, std::span<const std::byte> saved);
+    Result<> load_spare(Range range, std::uint32_t keep_end, std::span<const std::byte> saved,
+                        const generation::Images& images);
 
     llama_context_ptr context_;
     llama_memory_t memory_;
     generation::CacheShape shape_;
     std::span<const generation::Token> end_tokens_;
     Grammars grammars_{llama_model_get_vocab(llama_get_model(context_.get()))};
+    Projector* projector_;
     llama_seq_id spare_;
-    std::vector<std::uint8_t> no_state_;  ///< The saved recurrent state of an empty sequence.
+    std::vector<generation::Images> images_;  ///< For each sequence.
+    std::vector<std::uint8_t> no_state_;      ///< The saved recurrent state of an empty sequence.
     llama_batch batch_;
     std::vector<std::int32_t> first_rows_;  ///< In the batch, for each slice and for the end.
 };

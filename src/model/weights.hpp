@@ -13,6 +13,8 @@ struct llama_model;
 
 namespace baton::model {
 
+class Projector;
+
 struct RunnerOptions {
     std::uint32_t threads = 1;
     std::uint32_t kv_tokens = 0;
@@ -20,6 +22,7 @@ struct RunnerOptions {
     std::uint32_t step_tokens = 0;  ///< The most in one run().
     std::string kv_type = "f16";    ///< "f16", "q8_0" or "q4_0".
     bool flash_attention = true;
+    Projector* projector = nullptr;  ///< For images. It must outlive the runner.
 };
 
 /// llama.cpp has 256, and the runner keeps one for itself.
@@ -30,6 +33,7 @@ class Weights {
 public:
     static Result<std::unique_ptr<Weights>> load(const std::filesystem::path& path, const DeviceOptions& options = {});
 
+    [[nodiscard]] const llama_model& model() const { return *model_; }
     [[nodiscard]] std::uint32_t trained_context() const;
     [[nodiscard]] std::uint32_t vocabulary_size() const;
     [[nodiscard]] std::uint64_t bytes() const;

@@ -20,6 +20,8 @@ namespace {
 
 /// With two, one long prompt does not hold up the short ones behind it.
 constexpr std::size_t preparing_threads = 2;
+/// These wait for hosts and for workers, which must not hold up text.
+constexpr std::size_t image_threads = 4;
 constexpr std::size_t max_preparing_requests = 8192;
 constexpr std::size_t max_preparing_bytes = 256 << 20;
 constexpr std::string_view model_path = "/v1/models/";
@@ -41,13 +43,18 @@ struct Completion {
 using Prepared = std::variant<http::Response, Job>;
 using Prepare = Prepared (*)(std::string_view body, const ServedModel& model);
 
-template <auto function, auto... leading>
-Prepared prepare_with(std::string_view body, const ServedModel& model) try {
-    auto outcome = function(leading..., body, model);
+template <class Step>
+Prepared outcome_of(const Step& step) try {
+    auto outcome = step();
     if (!outcome) return std::move(outcome).error();
     return std::move(*outcome);
 } catch (const std::bad_alloc&) {
     return http::error_response({Errc::exhausted, "the server has no memory left for this request"});
+}
+
+template <auto function, auto... leading>
+Prepared prepare_with(std::string_view body, const ServedModel& model) {
+    return outcome_of([&] { return function(leading..., body, model); });
 }
 
 constexpr Prepare prepare_completions = prepare_with<prepare_job, Endpoint::completions>;
@@ -57,7 +64,8 @@ constexpr Prepare prepare_chat = prepare_with<prepare_job, Endpoint::chat>;
 
 class Api::State : public std::enable_shared_from_this<State> {
 public:
-    State(boost::asio::io_context& io, generation::Generator& generator) : io_(io), generator_(generator) {}
+    State(boost::asio::io_context& io, generation::Generator& generator, ImageSources images)
+        : io_(io), generator_(generator), images_(std::move(images)) {}
 
     ~State() {
         for (auto& [id, completion] : completions_) {
@@ -67,7 +75,9 @@ public:
         }
         completions_.clear();
         pool_.stop();
+        image_pool_.stop();
         pool_.join();
+        image_pool_.join();
     }
 
     void serve(std::shared_ptr<const ServedModel> model) {
@@ -133,18 +143,34 @@ private:
         Completion& completion = completions_.try_emplace(id, std::move(reply), model_).first->second;
         completion.reply.on_disconnect([this, id] { finish(id); });
 
-        boost::asio::post(pool_, [&io = io_, weak = weak_from_this(), alive = std::weak_ptr(completion.alive),
-                                  model = model_, body = std::move(body), prepare, id, bytes] {
+        prepare_on(pool_, id, bytes,
+                   [prepare, body = std::move(body)](const ServedModel& model) { return prepare(body, model); });
+        return id;
+    }
+
+    template <class Step>
+    void prepare_on(boost::asio::thread_pool& pool, std::uint64_t id, std::size_t bytes, Step step) {
+        const Completion& completion = completions_.at(id);
+        boost::asio::post(pool, [&io = io_, weak = weak_from_this(), alive = std::weak_ptr(completion.alive),
+                                 model = completion.model, step = std::move(step), id, bytes]() mutable {
             Prepared prepared;
-            if (!alive.expired()) prepared = prepare(body, *model);
+            if (!alive.expired()) prepared = step(*model);
             boost::asio::post(io, [weak, id, bytes, prepared = std::move(prepared)]() mutable {
                 if (const auto self = weak.lock()) self->start(id, bytes, std::move(prepared));
             });
         });
-        return id;
     }
 
     void start(std::uint64_t id, std::size_t bytes, Prepared prepared) {
+        if (Job* part = std::get_if<Job>(&prepared); part != nullptr && part->add_images && completions_.contains(id)) {
+            return prepare_on(image_pool_, id, bytes, [this, job = std::move(*part)](const ServedModel&) mutable {
+                return outcome_of([&] {
+                    return std::exchange(job.add_images, nullptr)(job, images_).transform([&] {
+                        return std::move(job);
+                    });
+                });
+            });
+        }
         --preparing_requests_;
         preparing_bytes_ -= bytes;
         const auto found = completions_.find(id);
@@ -167,6 +193,7 @@ private:
 
     boost::asio::io_context& io_;
     generation::Generator& generator_;
+    const ImageSources images_;
     std::shared_ptr<const ServedModel> model_;
     std::time_t served_since_ = 0;
     std::unordered_map<std::uint64_t, Completion> completions_;
@@ -174,10 +201,11 @@ private:
     std::size_t preparing_requests_ = 0;
     std::size_t preparing_bytes_ = 0;
     boost::asio::thread_pool pool_{preparing_threads};
+    boost::asio::thread_pool image_pool_{image_threads};
 };
 
-Api::Api(boost::asio::io_context& io, http::Server& server, generation::Generator& generator)
-    : state_(std::make_shared<State>(io, generator)) {
+Api::Api(boost::asio::io_context& io, http::Server& server, generation::Generator& generator, ImageSources images)
+    : state_(std::make_shared<State>(io, generator, std::move(images))) {
     server.route("POST", "/v1/completions", state_->handler(&State::answer<prepare_completions>));
     server.route("POST", "/v1/chat/completions", state_->handler(&State::answer<prepare_chat>));
     server.route("POST", "/tokenize", state_->handler(&State::answer<prepare_with<answer_tokenize>>));

@@ -4,16 +4,17 @@
 
 #include "generation/generator.hpp"
 #include "http/server.hpp"
+#include "openai/image_sources.hpp"
 #include "openai/served_model.hpp"
 
 namespace baton::openai {
 
-/// Serves the routes of docs/http-api.md. It has two threads of its own, which parse, render and tokenise.
+/// Serves the routes of docs/http-api.md. It has threads of its own, which parse, render, tokenise and fetch images.
 /// Destroying it ends its requests; that must come before the generator's end, and `io`'s. I/O thread only,
 /// or any one thread while `io` is not running.
 class Api {
 public:
-    Api(boost::asio::io_context& io, http::Server& server, generation::Generator& generator);
+    Api(boost::asio::io_context& io, http::Server& server, generation::Generator& generator, ImageSources images = {});
     Api(const Api&) = delete;
     Api& operator=(const Api&) = delete;
     ~Api();

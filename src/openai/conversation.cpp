@@ -8,20 +8,28 @@
 namespace baton::openai {
 namespace {
 
-/// Templates for text models expect a string, so the parts of a list are joined, each on its own line.
-std::string join_parts(const json::array& parts, Fields& message) {
+/// Templates for text models expect a string, so the parts of a list are joined. Texts that meet each get a line.
+std::string join_parts(const json::array& parts, Fields& message, ChatImages& images) {
     std::string text;
+    bool after_text = false;
     for (std::size_t index = 0; index < parts.size(); ++index) {
         Fields part(parts[index], message.path_of(std::format("content[{}]", index)));
-        if (part.text("type") != "text") part.refuse("type", "is not supported with a value other than \"text\"");
-        const auto piece = part.text("text");
-        if (!piece) part.refuse("text", "is required");
+        const auto type = part.text("type");
+        if (type == "image_url") {
+            text += images.add(part);
+        } else if (type != "text") {
+            part.refuse("type", R"(is not supported with a value other than "text" or "image_url")");
+        } else if (const auto piece = part.text("text")) {
+            text.append(after_text ? "\n" : "").append(*piece);
+        } else {
+            part.refuse("text", "is required");
+        }
+        after_text = type == "text";
         part.ignore({"cache_control"});
         if (auto outcome = part.finish(); !outcome) {
             message.include(std::move(outcome));
             break;
         }
-        text.append(index == 0 ? "" : "\n").append(*piece);
     }
     return text;
 }
@@ -52,7 +60,7 @@ json::array read_calls(Fields& message) {
     return calls;
 }
 
-json::object read_message(Fields& message) {
+json::object read_message(Fields& message, ChatImages& images) {
     std::string_view role = message.text("role").value_or("");
     if (role == "developer") role = "system";
     // Templates paste the role into their markup, so it cannot be just any text.
@@ -65,9 +73,9 @@ json::object read_message(Fields& message) {
     if (content != nullptr && content->is_string()) {
         read["content"] = *content;
     } else if (content != nullptr && content->is_array()) {
-        read["content"] = join_parts(content->get_array(), message);
+        read["content"] = join_parts(content->get_array(), message, images);
     } else if (content != nullptr || role != "assistant") {
-        message.refuse("content", "must be a string or a list of text parts");
+        message.refuse("content", "must be a string or a list of parts");
     }
     if (const auto text = message.text("reasoning")) read["reasoning_content"] = *text;
     for (const char* name : {"name", "reasoning_content", "tool_call_id"}) {
@@ -81,7 +89,7 @@ json::object read_message(Fields& message) {
     return read;
 }
 
-json::array read_messages(Fields& request, std::size_t max_messages) {
+json::array read_messages(Fields& request, std::size_t max_messages, ChatImages& images) {
     json::array messages;
     const json::value* list = request.any("messages");
     if (list == nullptr || !list->is_array() || list->get_array().empty() || list->get_array().size() > max_messages) {
@@ -90,7 +98,7 @@ json::array read_messages(Fields& request, std::size_t max_messages) {
     }
     for (const json::value& item : list->get_array()) {
         Fields message(item, std::format("messages[{}]", messages.size()));
-        messages.push_back(read_message(message));
+        messages.push_back(read_message(message, images));
         if (auto outcome = message.finish(); !outcome) {
             request.include(std::move(outcome));
             break;
@@ -101,13 +109,13 @@ json::array read_messages(Fields& request, std::size_t max_messages) {
 
 }  // namespace
 
-json::object read_conversation(Fields& request, const Tools& tools, const ServedModel& model) {
+json::object read_conversation(Fields& request, const Tools& tools, const ServedModel& model, ChatImages& images) {
     json::object variables;
     if (const json::object* extra = request.object("chat_template_kwargs")) variables = *extra;
     for (const char* name : {"messages", "add_generation_prompt", "tools", "bos_token", "eos_token"}) {
         if (variables.contains(name)) request.refuse("chat_template_kwargs", std::format("may not set {}", name));
     }
-    variables["messages"] = read_messages(request, model.context_limit);
+    variables["messages"] = read_messages(request, model.context_limit, images);
     variables["add_generation_prompt"] = request.flag("add_generation_prompt").value_or(true);
     if (const auto effort = request.text("reasoning_effort")) {
         variables["reasoning_effort"] = *effort;

@@ -62,17 +62,29 @@ OrRefusal<> prepare_chat(Fields& request, const ServedModel& model, Job& job) {
     request.allow_only("echo", {"false"});
     const Length length = read_length(request, 1);
     const Tools tools = read_tools(request);
-    const json::object variables = read_conversation(request, tools, model);
+    ChatImages images;
+    const json::object variables = read_conversation(request, tools, model, images);
     const auto format = read_response_format(request);
     BATON_TRY(request.finish());
 
     BATON_LET(text, render_chat(variables, model));
-    BATON_LET(tokens, tokenize(text, "messages", model.context_limit, model));
     job.layout = {.markup = model.markup, .thinking = thinking_after(text, model.markup)};
     for (const Tool& tool : tools.callable) job.layout.tools.emplace_back(tool.name);
     // Llama's templates reject a conversation in which it made two at once.
     job.layout.one_call = tools.one_call || model.markup.call_form == CallForm::llama;
     BATON_TRY(add_grammar(format, tools, 1, model, job));
+    if (!images.empty()) {
+        job.add_images = [images = std::move(images), text = std::move(text), length, &model](
+                             Job& to, const ImageSources& sources) -> OrRefusal<> {
+            generation::Request read;
+            BATON_TRY(images.fill(read, text, model, sources));
+            BATON_TRY(add_request(std::move(read.prompt), length, model, to));
+            to.requests.back().images = std::move(read.images);
+            return {};
+        };
+        return {};
+    }
+    BATON_LET(tokens, tokenize(text, "messages", model.context_limit, model));
     return add_request(std::move(tokens), length, model, job);
 }
 

@@ -2,17 +2,23 @@
 
 #include <cstdint>
 #include <expected>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "generation/request.hpp"
 #include "http/message.hpp"
+#include "openai/image_sources.hpp"
 #include "openai/served_model.hpp"
 
 namespace baton::openai {
 
 enum class Endpoint : std::uint8_t { completions, chat };
+
+/// A value, or the response that refuses the request.
+template <class T = void>
+using OrRefusal = std::expected<T, http::Response>;
 
 /// A prompt that is to be repeated in front of its answers.
 struct Echo {
@@ -31,11 +37,9 @@ struct Job {
     bool stream = false;
     bool usage_at_end = false;  ///< These two are for streams.
     bool usage_in_each_chunk = false;
+    /// If set, `requests` is empty until this has been called, while the model lives. It may wait for seconds.
+    std::function<OrRefusal<>(Job&, const ImageSources&)> add_images;
 };
-
-/// A value, or the response that refuses the request.
-template <class T = void>
-using OrRefusal = std::expected<T, http::Response>;
 
 /// Parses, renders and tokenises. It blocks, so any thread but the I/O thread.
 OrRefusal<Job> prepare_job(Endpoint endpoint, std::string_view body, const ServedModel& model);

@@ -15,7 +15,9 @@ std::size_t max_tokens(const ServedModel& model) { return std::max<std::size_t>(
 
 OrRefusal<Tokens> tokens_of_chat(Fields& request, const ServedModel& model) {
     request.allow_only("add_special_tokens", {"false"});
-    const json::object variables = read_conversation(request, read_tools(request), model);
+    ChatImages images;
+    const json::object variables = read_conversation(request, read_tools(request), model, images);
+    if (!images.empty()) request.refuse("messages", "has an image, which has no token ids");
     BATON_TRY(request.finish());
     BATON_LET(text, render_chat(variables, model));
     return tokenize(text, "messages", max_tokens(model), model);

@@ -38,6 +38,14 @@ void Router::on_message(WorkerId id, cluster::Message message) {
                        if (model_.metadata.empty()) model_.metadata = std::move(metadata.bytes);
                        update_model();
                    },
+                   [&](cluster::LaidOut& reply) {
+                       auto asked = members_.at(id).layouts.extract(reply.id);
+                       if (!asked) return;
+                       std::visit(
+                           Overloaded{[&](generation::ImageLayout& layout) { asked.mapped()(std::move(layout)); },
+                                      [&](Error& error) { asked.mapped()(std::unexpected(std::move(error))); }},
+                           reply.layout);
+                   },
                    [](auto&) {},
                },
                message);
@@ -80,6 +88,9 @@ void Router::remove(WorkerId id, const Error& error) {
     placement_.remove_worker(id);
     update_model();
 
+    for (auto& [asked, done] : member.mapped().layouts) {
+        done(fail(Errc::unavailable, "worker {} was lost: {}", worker->id, error.message));
+    }
     std::vector<RequestId> lost;
     for (const auto& [request, decoder] : decoder_of_) {
         if (decoder == id) lost.push_back(request);
@@ -143,6 +154,18 @@ void Router::on_reply(RequestId id, generation::Event event) {
         placement_.ended(id);
     }
     sinks_.deliver(id, std::move(event));
+}
+
+void Router::lay_out_image(generation::ImageSize size, LayoutHandler done) {
+    if (id_of_.empty()) return done(fail(Errc::unavailable, "no worker is up"));
+    // It takes a little of a processor, which streams would miss most.
+    const auto rank = [this](const auto& entry) {
+        const Member& member = members_.at(entry.second);
+        return std::pair(member.description->role != cluster::Role::prefill, member.layouts.size());
+    };
+    Member& member = members_.at(std::ranges::min_element(id_of_, {}, rank)->second);
+    member.layouts[++last_request_] = std::move(done);
+    member.link->send(cluster::AskImageLayout{last_request_, size});
 }
 
 bool Router::can_decode() const {

@@ -31,6 +31,10 @@ public:
 
     generation::Ticket generate(generation::Request request, generation::Sink sink) override;
 
+    using LayoutHandler = std::move_only_function<void(Result<generation::ImageLayout>)>;
+    /// Asks a worker. `done` may be called from inside this call.
+    void lay_out_image(generation::ImageSize size, LayoutHandler done);
+
     [[nodiscard]] bool can_decode() const;
     [[nodiscard]] std::vector<const cluster::Description*> workers() const;
 
@@ -41,6 +45,7 @@ private:
     struct Member {
         std::optional<cluster::Link> link;
         std::optional<cluster::Description> description;
+        std::unordered_map<RequestId, LayoutHandler> layouts;  ///< That it has been asked for.
     };
 
     void on_message(WorkerId id, cluster::Message message);

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <atomic>
 #include <future>
 
 #include "openai/api.hpp"
@@ -10,6 +11,8 @@
 
 namespace baton::router {
 namespace {
+
+constexpr std::chrono::seconds layout_timeout{30};
 
 /// Gives the API the workers' model. Its tokenizer and chat template load off the I/O thread.
 class ModelLoader {
@@ -52,6 +55,21 @@ private:
     std::future<void> loading_;
 };
 
+/// Waits, off the I/O thread, for a worker's answer.
+Result<generation::ImageLayout> lay_out_image(cluster::EventLoop& loop, Router& router,
+                                              const std::atomic<bool>& stopped, generation::ImageSize size) {
+    std::promise<Result<generation::ImageLayout>> promise;
+    auto layout = promise.get_future();
+    loop.post([&router, size, promise = std::move(promise)]() mutable {
+        router.lay_out_image(
+            size, [promise = std::move(promise)](auto outcome) mutable { promise.set_value(std::move(outcome)); });
+    });
+    for (const Time deadline = Clock::now() + layout_timeout; !stopped && Clock::now() < deadline;) {
+        if (layout.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready) return layout.get();
+    }
+    return fail(Errc::unavailable, "no worker said how many tokens the image takes");
+}
+
 }  // namespace
 
 Result<> run(const Settings& settings) {
@@ -62,14 +80,18 @@ Result<> run(const Settings& settings) {
     std::optional<ModelLoader> loader;
     Router router(loop, key, {settings.routing, settings.local_prefill},
                   [&](const Router::Model& model) { loader->load(model); });
-    openai::Api api(loop.io(), *server, router);
+    std::atomic<bool> stopped = false;
+    const auto lay_out = [&](generation::ImageSize size) { return lay_out_image(loop, router, stopped, size); };
+    openai::Api api(loop.io(), *server, router, {lay_out, settings.front.image_hosts});
     loader.emplace(loop, api);
 
     cluster::accept_links(*server, cluster::join_path, std::bind_front(&Router::accept, &router));
     cluster::mount_status(
         *server, [&] { return cluster::ClusterView{loader->loaded() && router.can_decode(), router.workers()}; });
     cluster::announce(settings.front, *server);
-    return loop.run();
+    auto outcome = loop.run();
+    stopped = true;
+    return outcome;
 }
 
 }  // namespace baton::router

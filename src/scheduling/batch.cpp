@@ -31,7 +31,7 @@ Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_offer_late, Ti
     std::uint32_t scored_tokens = 0;
     for (Job& job : jobs) {
         if (!job.can_compute() || job.seat->streaming) continue;
-        const Range unread{job.seat->present, job.prompt_end()};
+        Range unread{job.seat->present, job.prompt_end()};
         if (unread.size() == 0) {
             if (!job.answers() || job.leads() || job.only_scores()) continue;
             if (!batch.jobs.empty() && !pace.allows(batch.work + work_of_token(job), now - job.due)) break;
@@ -40,6 +40,11 @@ Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_offer_late, Ti
         }
         // A sliding window has to be offered before it moves on.
         if (!can_offer_late && job.has_unoffered()) continue;
+        if (const generation::Tile* tile = job.images.tile_from(unread.begin)) unread.end = tile->begin;
+        if (unread.size() == 0) {
+            if (prompt_tokens == 0) batch.tile_reader = &job;
+            break;
+        }
         Range chunk = pace.next_chunk(unread);
         const bool scores = chunk.end > job.scored();
         if (scores) {

@@ -14,6 +14,7 @@ struct Fetch {
     std::vector<generation::Token> tokens;
     std::uint32_t from = 0;
     double due_in_seconds = 0;  ///< So that a request that has waited on one worker does not start afresh on the other.
+    std::vector<generation::Image> images;
 };
 
 }  // namespace baton::scheduling

@@ -16,7 +16,7 @@ namespace baton::scheduling {
 
 /// What the choices of one request have in common.
 struct Answer {
-    generation::Request request;  ///< What samplers are made from.
+    generation::Request request;  ///< What samplers are made from, so it has no images and no tokens for them.
     std::uint32_t begun = 0;      ///< Choices that have been given a job.
     std::uint32_t unfinished = request.choices;
     std::uint32_t unscored = 0;  ///< Tokens at the end of the prompt that have yet to be added to `scores`.
@@ -30,6 +30,7 @@ struct Job {
     JobId id = 0;               ///< The same for all choices.
     std::string scope;          ///< Of the prefix cache.
     std::vector<Token> tokens;  ///< The prompt, and the answer so far.
+    generation::Images images;
     Time due = Time::max();
 
     // If it answers.

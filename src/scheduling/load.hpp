@@ -22,10 +22,13 @@ struct Capacity {
     double lease_seconds = 0;
     generation::CacheShape shape;
     std::uint32_t max_requests = default_max_requests;  ///< The most that are admitted or waiting.
+    std::uint32_t tile_tokens = 0;  ///< The largest tile of an image, which is a piece by itself; 0 with no projector.
 
     /// Pieces that may wait on a prefill worker to be collected: at least four chunks' worth.
     [[nodiscard]] std::size_t offer_slots() const { return std::max(8U, 4 * (chunk_tokens / piece_tokens + 1)); }
-    [[nodiscard]] std::size_t offer_bytes() const { return offer_slots() * shape.bytes_for(piece_tokens); }
+    [[nodiscard]] std::size_t offer_bytes() const {
+        return offer_slots() * shape.bytes_for(std::max(piece_tokens, tile_tokens));
+    }
 };
 
 /// What a worker holds now.

@@ -28,6 +28,9 @@ constexpr double failed_link_seconds = 1e6;
 /// Even an idle decode worker leaves a prompt to a prefill worker that is nearly as quick, to stay free for streams.
 constexpr double least_owed = 0.15;
 
+/// The time that an image takes is not known, and streams stand still for all of it. So only a failed link is worse.
+constexpr double local_image_seconds = failed_link_seconds / 2;
+
 /// For asking, and for the last chunk's round trip.
 constexpr double hand_off_seconds = 0.002;
 
@@ -137,7 +140,9 @@ Result<Route> Placement::place(RequestId id, const generation::Request& request,
         // The decode worker's time is also owed to the streams that will begin while it reads.
         const double owed = std::min(1.0, least_owed + 2 * decoder.forecast.answering_share());
         const double local = local_cost(*decode) + owed * decoder.forecast.effort(decode->unread);
-        if (local < prefill->cost) prefill.reset();
+        const bool reads_image =
+            !request.images.empty() && request.images.back().tiles.back().end > decode->unread.begin;
+        if ((reads_image ? local_image_seconds : local) < prefill->cost) prefill.reset();
     }
 
     const Choice& reader = prefill ? *prefill : *decode;

@@ -46,8 +46,10 @@ void Scheduler::answer(JobId id, generation::Request request, bool may_fetch) {
         return;
     }
     std::vector<Token> prompt = request.prompt;
+    std::erase_if(request.prompt, [](Token token) { return token < 0; });
+    generation::Images images(std::exchange(request.images, {}));
     const auto answer = std::make_shared<Answer>(std::move(request));
-    Job job = begin_choice(id, answer, std::move(prompt));
+    Job job = begin_choice(id, answer, std::move(prompt), std::move(images));
     // A KV cache holds no logits.
     if (answer->request.score_prompt) answer->unscored = job.prompt_end();
     job.may_fetch = may_fetch && !answer->request.score_prompt;
@@ -56,14 +58,15 @@ void Scheduler::answer(JobId id, generation::Request request, bool may_fetch) {
 }
 
 void Scheduler::prefill(JobId id, Fetch wanted) {
-    auto& [scope, tokens, from, due_in_seconds] = wanted;
-    if (from >= tokens.size() || tokens.size() > capacity_.context_tokens) {
+    auto& [scope, tokens, from, due_in_seconds, files] = wanted;
+    const generation::Images images(std::move(files));
+    if (from >= tokens.size() || images.edge_before(from) != from || tokens.size() > capacity_.context_tokens) {
         outputs_.on_event(id, fail(Errc::invalid_argument, "positions {} to {} do not fit its context of {} tokens",
                                    from, tokens.size(), capacity_.context_tokens)
                                   .error());
         return;
     }
-    Job job{.id = id, .scope = std::move(scope), .tokens = std::move(tokens), .offered = from};
+    Job job{.id = id, .scope = std::move(scope), .tokens = std::move(tokens), .images = images, .offered = from};
     job.final_length = job.prompt_end();
     job.due = clock_() + from_seconds(due_in_seconds);
     const Range unread{cache_.match(job.scope, job.tokens), job.prompt_end()};
@@ -119,6 +122,7 @@ void Scheduler::seat(Job& job, std::uint32_t cells, const Job* sibling) {
     seat.reserved = cells;
     if (sibling != nullptr) seat.trunk = sibling->seat->trunk;
     reserved_ += seat.own_cells();
+    runner_.expect_images(seat.sequence, job.images);
     if (sibling == nullptr) return find_prompt(job);
 
     runner_.fork(sibling->seat->sequence, seat.sequence, *seat.trunk);
@@ -140,12 +144,18 @@ void Scheduler::find_prompt(Job& job) {
         seat.fetch = ++fetches_;
         const auto tokens = job.first(job.prompt_end());
         outputs_.start_fetch(job.id, seat.fetch,
-                             {job.scope, {tokens.begin(), tokens.end()}, seat.cached, seconds(job.due - clock_())});
+                             {job.scope,
+                              {tokens.begin(), tokens.end()},
+                              seat.cached,
+                              seconds(job.due - clock_()),
+                              {std::from_range, job.images.all()}});
     }
 }
 
 void Scheduler::use_cache(Job& job, std::uint32_t usable) {
     Job::Seat& seat = *job.seat;
+    // The first tokens of two images can be the same by chance.
+    if (!job.images.all().empty()) usable = job.images.edge_before(cache_.match(job.scope, job.first(usable)));
     seat.arriving.append_range(cache_.use(job.scope, job.first(usable)));
     seat.cached = job.promised();
     if (capacity_.prefix_cache_bytes > 0) seat.saved = seat.cached;
@@ -220,7 +230,8 @@ void Scheduler::deliver(JobId id, std::uint64_t fetch, Piece piece) {
     Job* job = find_admitted(id);
     if (job == nullptr || job->seat->fetch != fetch) return;
     const Range range = piece.range;
-    if (range.begin != job->promised() || range.end <= range.begin || range.end > job->prompt_end()) {
+    if (range.begin != job->promised() || range.end <= range.begin || range.end > job->prompt_end() ||
+        job->images.edge_before(range.end) != range.end) {
         give_up_fetch(
             *job, std::format("positions {} to {} came where {} was next", range.begin, range.end, job->promised()));
         return;
@@ -249,6 +260,7 @@ void Scheduler::give_up_fetch(Job& job, std::string reason) {
     Job::Seat& seat = *job.seat;
     if (capacity_.shape.state_bytes == 0 || (!seat.bare && job.promised() == seat.cached)) return;
     runner_.drop(seat.sequence);
+    runner_.expect_images(seat.sequence, job.images);
     seat.present = 0;
     seat.bare = false;
     seat.arriving.clear();

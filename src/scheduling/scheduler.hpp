@@ -91,7 +91,8 @@ private:
     Job* find_admitted(JobId id);
 
     // The choices of one request.
-    Job begin_choice(JobId id, const std::shared_ptr<Answer>& answer, std::vector<Token> prompt);
+    Job begin_choice(JobId id, const std::shared_ptr<Answer>& answer, std::vector<Token> prompt,
+                     generation::Images images);
     bool follow_prompts();
     void branch(Job& job);
     [[nodiscard]] const Job* sibling_to_fork(const Job& job) const;
@@ -106,6 +107,7 @@ private:
 
     // Steps of the model.
     bool compute();
+    void read_tile(Job& job);
     void observe(const Work& work, Time start);
     bool sample(Job& job, std::size_t slice);
     bool score(Job& job, std::size_t slice, std::uint32_t position);

@@ -11,11 +11,13 @@
 
 namespace baton::scheduling {
 
-Job Scheduler::begin_choice(JobId id, const std::shared_ptr<Answer>& answer, std::vector<Token> prompt) {
+Job Scheduler::begin_choice(JobId id, const std::shared_ptr<Answer>& answer, std::vector<Token> prompt,
+                            generation::Images images) {
     generation::Request& request = answer->request;
     Job job{.id = id,
             .scope = request.cache_scope,
             .tokens = std::move(prompt),
+            .images = std::move(images),
             .answer = answer,
             .choice = answer->begun++,
             .sampler = runner_.make_sampler(request)};
@@ -45,7 +47,7 @@ void Scheduler::branch(Job& job) {
     if (!job.seat->trunk) job.seat->trunk = std::make_shared<const std::uint32_t>(job.prompt_end());
     // A request has one hand-off at a time, which ends with the first token of any choice.
     job.may_fetch = false;
-    Job next = begin_choice(job.id, job.answer, job.tokens);
+    Job next = begin_choice(job.id, job.answer, job.tokens, job.images);
     next.due = job.due;
     next.report = job.report;
     wait(std::move(next));

@@ -15,6 +15,10 @@ constexpr Duration copy_budget = 2ms;
 /// With no streams, only cancels and new arrivals wait.
 constexpr Duration idle_copy_budget = 100ms;
 
+Range first_piece(const Job& job, Range range, const Capacity& capacity) {
+    return {range.begin, job.images.piece_end(range.begin, std::min(range.end, range.begin + capacity.piece_tokens))};
+}
+
 }  // namespace
 
 bool Scheduler::copy() {
@@ -62,7 +66,7 @@ bool Scheduler::load_piece(Job& job) {
 
 bool Scheduler::offer_piece(Job& job) {
     if (!job.has_unoffered() || !leases_.has_slot_for(job.id)) return false;
-    const Range range{job.offered, std::min(job.seat->present, job.offered + capacity_.piece_tokens)};
+    const Range range = first_piece(job, {job.offered, job.seat->present}, capacity_);
     const std::span<std::byte> slot = leases_.grant(job.id, range, clock_());
     // Recurrent state is sent once, at the end.
     const bool bare = capacity_.shape.state_bytes > 0 && range.end < job.prompt_end();
@@ -92,12 +96,14 @@ bool Scheduler::save_piece(Job& job) {
         seat.set_aside.clear();
     }
     if (!seat.set_aside.empty()) range.begin = *seat.saved;
-    // What it saved is gone already, so the cache is too small for it. Or its state will never come.
-    if (range.begin < *seat.saved || (seat.bare && seat.leaving)) {
+    // What it saved is gone already, so the cache is too small for it. Or its state will never come. Or its
+    // image begins as another does.
+    if (range.begin < *seat.saved || (seat.bare && seat.leaving) ||
+        job.images.edge_before(range.begin) != range.begin) {
         seat.saved.reset();
         return true;
     }
-    if (capacity_.shape.can_cut || seat.bare) range.end = std::min(range.end, range.begin + capacity_.piece_tokens);
+    if (capacity_.shape.can_cut || seat.bare) range = first_piece(job, range, capacity_);
     seat.saved = range.end;
     if (range.size() > 0) keep(job, range);
     return true;

@@ -34,8 +34,10 @@ void Scheduler::observe(const Work& work, Time start) {
 
 bool Scheduler::compute() {
     const Batch batch = plan_batch(admitted_, pace_, capacity_.shape.can_offer_late(), clock_());
-    if (batch.jobs.empty()) return false;
+    if (batch.jobs.empty() && batch.tile_reader == nullptr) return false;
     outputs_.before_compute();
+    if (batch.tile_reader != nullptr) read_tile(*batch.tile_reader);
+    if (batch.jobs.empty()) return true;
     const Time start = clock_();
     if (const auto ran = runner_.run(batch.slices); !ran) {
         for (Job* job : batch.jobs) abort(*job, ran.error());
@@ -59,6 +61,13 @@ bool Scheduler::compute() {
     }
     if (poisoned) wipe();
     return true;
+}
+
+/// Its time is not observed, since it says nothing of the speed of text.
+void Scheduler::read_tile(Job& job) {
+    Job::Seat& seat = *job.seat;
+    if (auto ran = runner_.run_tile(seat.sequence, seat.present); !ran) return abort(job, std::move(ran).error());
+    seat.present = job.images.tile_from(seat.present)->end;
 }
 
 bool Scheduler::sample(Job& job, std::size_t slice) {

@@ -65,6 +65,13 @@ Result<> check_memory(const model::Weights& weights, const scheduling::Capacity&
                 on_host(weights.bytes()) / mib, capacity.kv_tokens, on_host(cache) / mib, available / mib);
 }
 
+Result<std::unique_ptr<model::Projector>> load_projector(const ModelSettings& settings, const model::Weights& weights,
+                                                         std::uint32_t threads) {
+    if (settings.projector_file.empty()) return nullptr;
+    return model::Projector::load(settings.projector_file, weights.model(),
+                                  {threads, !weights.devices().empty(), settings.image_tokens});
+}
+
 }  // namespace
 
 Result<LoadedModel> load_model(const std::filesystem::path& file, const ModelSettings& settings) {
@@ -78,14 +85,22 @@ Result<LoadedModel> load_model(const std::filesystem::path& file, const ModelSet
     if (!settings.threads && weights->device_layers() == weights->layers()) options.threads = 1;
     BATON_LET(shape, weights->probe(options));
     BATON_LET(capacity, choose_capacity(settings, *weights, shape));
+    BATON_LET(projector, load_projector(settings, *weights, options.threads));
+    if (projector) capacity.tile_tokens = projector->tile_tokens();
     BATON_TRY(check_memory(*weights, capacity));
-    BATON_LET(fingerprint, model::fingerprint(file, options, shape, environment::cache_folder() / "hashes"));
+    const std::filesystem::path memos = environment::cache_folder() / "hashes";
+    BATON_LET(fingerprint, model::fingerprint(file, options, shape, memos));
+    BATON_LET(of_images, model::projector_fingerprint(settings.projector_file, capacity.tile_tokens, memos));
+    fingerprint.append_range(of_images);
 
     // A cached piece is loaded whole even when only its front is wanted.
     options.kv_tokens = capacity.kv_tokens + capacity.piece_tokens;
     options.step_tokens = std::max(capacity.chunk_tokens, scheduling::Speed::large_step_tokens) + capacity.parallel;
+    if (projector && projector->looks_ahead())
+        options.step_tokens = std::max(options.step_tokens, capacity.tile_tokens);
+    options.projector = projector.get();
     BATON_LET(runner, weights->make_runner(options, shape));
-    return LoadedModel{std::move(weights), std::move(runner), capacity, std::move(fingerprint)};
+    return LoadedModel{std::move(weights), std::move(projector), std::move(runner), capacity, std::move(fingerprint)};
 }
 
 }  // namespace baton::worker

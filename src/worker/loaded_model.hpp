@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "generation/fingerprint.hpp"
+#include "model/projector.hpp"
 #include "model/weights.hpp"
 #include "scheduling/load.hpp"
 #include "worker/settings.hpp"
@@ -12,6 +13,7 @@ namespace baton::worker {
 /// A model with a KV cache that suits the settings and the machine.
 struct LoadedModel {
     std::unique_ptr<model::Weights> weights;
+    std::unique_ptr<model::Projector> projector;  ///< Null if it reads no images.
     std::unique_ptr<generation::Runner> runner;
     scheduling::Capacity capacity;
     generation::Fingerprint fingerprint;

@@ -85,12 +85,15 @@ Result<> run(const Settings& settings) {
     BATON_LET(agent, Agent::create(agent_options(settings, self, url)));
     BATON_LET(worker, Worker::start({loop, key, agent, *model.runner, model.weights->vocabulary_size()}, self));
 
+    generation::LayOutImage lay_out;
+    if (model.projector) lay_out = std::bind_front(&model::Projector::lay_out, model.projector.get());
     std::optional<openai::Api> api;
     if (serves_api) {
         BATON_LET(served, openai::load_served_model(self.model_name, metadata, self.capacity.context_tokens));
-        api.emplace(loop.io(), *server, *worker).serve(served);
+        api.emplace(loop.io(), *server, *worker, openai::ImageSources{lay_out, settings.front.image_hosts})
+            .serve(served);
     }
-    Services services(loop, key, *worker, std::move(metadata));
+    Services services(loop, key, *worker, std::move(metadata), lay_out);
     cluster::accept_links(*server, cluster::serve_path, std::bind_front(&Services::accept, &services));
     cluster::mount_status(*server, [&] { return cluster::ClusterView{true, {&worker->description()}}; });
     if (router) services.join(*router);

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "base/overloaded.hpp"
+#include "model/projector.hpp"
 
 namespace baton::worker {
 namespace {
@@ -11,8 +12,14 @@ constexpr std::chrono::milliseconds rejoin_delay{250};
 
 }  // namespace
 
-Services::Services(cluster::EventLoop& loop, const cluster::ClusterKey& key, Worker& worker, std::string model_metadata)
-    : loop_(loop), key_(key), worker_(worker), model_metadata_(std::move(model_metadata)), rejoin_(loop) {
+Services::Services(cluster::EventLoop& loop, const cluster::ClusterKey& key, Worker& worker, std::string model_metadata,
+                   generation::LayOutImage lay_out_image)
+    : loop_(loop),
+      key_(key),
+      worker_(worker),
+      model_metadata_(std::move(model_metadata)),
+      lay_out_image_(std::move(lay_out_image)),
+      rejoin_(loop) {
     worker.report_to([this](const cluster::Message& message) {
         for (Client& client : clients_) {
             if (client.router) client.link->send(message);
@@ -79,12 +86,22 @@ void Services::on_message(Client& client, cluster::Message message) {
                    },
                    [&](cluster::Wipe&) { worker_.wipe(); },
                    [&](cluster::AskModelMetadata&) { client.link->send(cluster::ModelMetadata{model_metadata_}); },
+                   [&](cluster::AskImageLayout& ask) { lay_out(client, ask); },
                    [&](cluster::Verdict& verdict) {
                        if (client.router) on_verdict(*client.router, verdict);
                    },
                    [](auto&) {},
                },
                message);
+}
+
+void Services::lay_out(Client& client, const cluster::AskImageLayout& ask) {
+    laying_out_.remove_if([](const auto& task) { return task.wait_for(Duration()) == std::future_status::ready; });
+    laying_out_.push_back(std::async(std::launch::async, [this, &client, ask, alive = std::weak_ptr(client.alive)] {
+        const auto layout = lay_out_image_ ? lay_out_image_(ask.size) : std::unexpected(model::no_projector());
+        auto reply = layout ? cluster::LaidOut{ask.id, *layout} : cluster::LaidOut{ask.id, layout.error()};
+        loop_.post(alive, [&client, reply = std::move(reply)] { client.link->send(reply); });
+    }));
 }
 
 void Services::on_verdict(const http::Url& router, const cluster::Verdict& verdict) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <list>
 #include <optional>
 #include <string>
@@ -14,7 +15,9 @@ namespace baton::worker {
 /// asked on it stops. I/O thread only.
 class Services {
 public:
-    Services(cluster::EventLoop& loop, const cluster::ClusterKey& key, Worker& worker, std::string model_metadata);
+    /// `lay_out_image` is empty if there is no projector.
+    Services(cluster::EventLoop& loop, const cluster::ClusterKey& key, Worker& worker, std::string model_metadata,
+             generation::LayOutImage lay_out_image);
 
     void accept(const cluster::Caller& caller);
 
@@ -27,11 +30,13 @@ private:
         std::optional<http::Url> router;
         std::unordered_map<std::uint64_t, generation::Ticket> answers;
         std::unordered_map<std::uint64_t, Worker::Prefilling> prefills;
+        std::shared_ptr<void> alive = std::make_shared<char>();
     };
     using Clients = std::list<Client>;
 
     cluster::Link::Handlers handlers_for(Clients::iterator client);
     void on_message(Client& client, cluster::Message message);
+    void lay_out(Client& client, const cluster::AskImageLayout& ask);
     void on_verdict(const http::Url& router, const cluster::Verdict& verdict);
     void on_router_lost(const http::Url& router, const Error& error);
 
@@ -39,6 +44,8 @@ private:
     const cluster::ClusterKey& key_;
     Worker& worker_;
     std::string model_metadata_;
+    generation::LayOutImage lay_out_image_;
+    std::list<std::future<void>> laying_out_;  ///< A router asks for only a few at once.
     Clients clients_;
     cluster::Alarm rejoin_;
     bool warned_ = false;

@@ -26,6 +26,8 @@ struct ModelSettings {
     double gap_budget_ms = 100;
     double hand_off_timeout_seconds = 60;
     std::string served_name;
+    std::filesystem::path projector_file;
+    std::optional<std::uint32_t> image_tokens;
 };
 
 struct Settings {

@@ -8,6 +8,18 @@ namespace baton::worker {
 
 using scheduling::Scheduler;
 
+namespace {
+
+constexpr std::size_t max_held_image_bytes = 1 << 30;
+
+std::size_t bytes_of(std::span<const generation::Image> images) {
+    std::size_t bytes = 0;
+    for (const generation::Image& image : images) bytes += image.file.size();
+    return bytes;
+}
+
+}  // namespace
+
 Result<std::unique_ptr<Worker>> Worker::start(const Parts& parts, cluster::Description self) {
     std::optional<Region> offers;
     if (self.role == cluster::Role::prefill) {
@@ -37,13 +49,20 @@ generation::Ticket Worker::generate(generation::Request request, std::optional<c
                                     generation::Sink sink) {
     const auto valid = [&]() -> Result<> {
         if (offers_) return fail(Errc::invalid_argument, "a prefill worker does not write answers");
-        for (const Token token : request.prompt) BATON_TRY(check_token(token));
+        BATON_TRY(check_prompt(request.prompt, request.images));
+        const auto& images = request.images;
+        if (!images.empty() && (request.score_prompt || images.back().tiles.back().end == request.prompt.size())) {
+            return fail(Errc::invalid_argument, "a prompt cannot end in an image, or be scored if it has one");
+        }
         for (const auto& bias : request.sampling.logit_bias) BATON_TRY(check_token(bias.token));
         return {};
     }();
     const JobId job = ++last_job_;
     const bool may_fetch = prefill.has_value();
-    Open entry{.request_id = request.id, .prefill = std::move(prefill), .grammar = request.grammar};
+    Open entry{.request_id = request.id,
+               .prefill = std::move(prefill),
+               .grammar = request.grammar,
+               .image_bytes = bytes_of(request.images)};
     return open(job, std::move(entry), std::move(sink), valid,
                 [job, may_fetch, request = std::move(request)](Scheduler& scheduler) mutable {
                     scheduler.answer(job, std::move(request), may_fetch);
@@ -54,11 +73,12 @@ Worker::Prefilling Worker::prefill(cluster::Prefill request, std::function<void(
                                    generation::Sink on_error) {
     const auto valid = [&]() -> Result<> {
         if (!offers_) return fail(Errc::invalid_argument, "it is not a prefill worker");
-        for (const Token token : request.wanted.tokens) BATON_TRY(check_token(token));
-        return generation::compare(self_.fingerprint, "it", request.fingerprint, "this worker");
+        BATON_TRY(generation::compare(self_.fingerprint, "it", request.fingerprint, "this worker"));
+        return check_prompt(request.wanted.tokens, request.wanted.images);
     }();
     const JobId job = ++last_job_;
-    auto ticket = open(job, {.on_offer = std::move(on_offer)}, std::move(on_error), valid,
+    Open entry{.on_offer = std::move(on_offer), .image_bytes = bytes_of(request.wanted.images)};
+    auto ticket = open(job, std::move(entry), std::move(on_error), valid,
                        [job, request = std::move(request)](Scheduler& scheduler) mutable {
                            scheduler.prefill(job, std::move(request.wanted));
                        });
@@ -77,11 +97,40 @@ Result<> Worker::check_token(Token token) const {
     return fail(Errc::invalid_argument, "token {} is not in the vocabulary of {}", token, parts_.vocabulary_size);
 }
 
-generation::Ticket Worker::open(JobId job, Open open, generation::Sink sink, Result<> valid, Engine::Command submit) {
-    // Here and not in the scheduler, which would answer only after its step.
-    if (valid && open_.size() >= self_.capacity.max_requests) {
-        valid = fail(Errc::would_block, "the worker holds the {} requests that --max-requests allows", open_.size());
+Result<> Worker::check_prompt(std::span<const Token> tokens, std::span<const generation::Image> images) const {
+    const auto misplaced = [] { return fail(Errc::invalid_argument, "an image's tiles do not suit this worker"); };
+    std::size_t at = 0;
+    for (const generation::Image& image : images) {
+        if (image.tiles.empty()) return misplaced();
+        for (const generation::Tile& tile : image.tiles) {
+            if (tile.begin < at || tile.end <= tile.begin || tile.end > tokens.size() ||
+                tile.size() > self_.capacity.tile_tokens || tile.positions == 0 || tile.positions > tile.size()) {
+                return misplaced();
+            }
+            for (; at < tile.begin; ++at) BATON_TRY(check_token(tokens[at]));
+            for (; at < tile.end; ++at) {
+                if (tokens[at] >= 0) return misplaced();
+            }
+        }
     }
+    for (; at < tokens.size(); ++at) BATON_TRY(check_token(tokens[at]));
+    return {};
+}
+
+/// Here and not in the scheduler, which would answer only after its step.
+Result<> Worker::check_room(const Open& open) const {
+    if (open_.size() >= self_.capacity.max_requests) {
+        return fail(Errc::would_block, "the worker holds the {} requests that --max-requests allows", open_.size());
+    }
+    if (open.image_bytes == 0) return {};
+    std::size_t held = open.image_bytes;
+    for (const auto& [job, other] : open_) held += other.image_bytes;
+    if (held <= max_held_image_bytes) return {};
+    return fail(Errc::would_block, "the worker holds as many images as it can, {} MiB", max_held_image_bytes >> 20);
+}
+
+generation::Ticket Worker::open(JobId job, Open open, generation::Sink sink, Result<> valid, Engine::Command submit) {
+    if (valid) valid = check_room(open);
     sinks_.open(job, std::move(sink));
     if (valid) {
         open_[job] = std::move(open);

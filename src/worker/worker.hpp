@@ -55,6 +55,7 @@ private:
         std::string grammar;           ///< Until it goes to be compiled.
         std::shared_ptr<void> wanted;  ///< Lets the compiler see that the job has ended.
         std::shared_ptr<const void> compiled;
+        std::size_t image_bytes = 0;
     };
 
     Worker(const Parts& parts, cluster::Description self, std::optional<Region> offers);
@@ -63,6 +64,8 @@ private:
     void submit_when_ready(JobId job, Engine::Command submit);
     void close(JobId job);
     [[nodiscard]] Result<> check_token(Token token) const;
+    [[nodiscard]] Result<> check_prompt(std::span<const Token> tokens, std::span<const generation::Image> images) const;
+    [[nodiscard]] Result<> check_room(const Open& open) const;
     void on_news(Engine::News news);
     void on_event(JobId job, generation::Event event);
     void start_fetch(Engine::StartFetch fetch);

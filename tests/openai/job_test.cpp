@@ -141,7 +141,7 @@ TEST(Job, NamesThePartOfThePromptThatIsWrong) {
     EXPECT_EQ(blamed(chat(R"("messages":[1])")), "messages[0]");
     EXPECT_EQ(blamed(chat(R"("messages":[{"role":"im_end","content":""}])")), "messages[0].role");
     EXPECT_EQ(blamed(chat(R"("messages":[{"role":"user"}])")), "messages[0].content");
-    EXPECT_EQ(blamed(chat(R"("messages":[{"role":"user","content":[{"type":"image_url"}]}])")),
+    EXPECT_EQ(blamed(chat(R"("messages":[{"role":"user","content":[{"type":"input_audio"}]}])")),
               "messages[0].content[0].type");
     EXPECT_EQ(chat(hello + R"(,"model":"other")").error().status, 404);
 }

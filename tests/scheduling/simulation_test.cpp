@@ -30,6 +30,7 @@ TEST(Simulation, AnyClusterAnswersRightlyUnderFaults) {
         setup.capacity.parallel = traffic.between(1, 12);
         setup.capacity.chunk_tokens = traffic.between(8, 128);
         setup.capacity.piece_tokens = traffic.between(128, 256);
+        setup.capacity.tile_tokens = 300;
         setup.capacity.prefix_cache_bytes = seed % 5 == 0 ? 0 : traffic.between(0, 40'000);
         setup.capacity.shape = FakeRunner::shapes[seed % 3];
         setup.routing = static_cast<Routing>(traffic.between(0, 2));
@@ -37,6 +38,7 @@ TEST(Simulation, AnyClusterAnswersRightlyUnderFaults) {
         setup.faults = every_fault;
         auto arrivals = traffic.mixed(40, 2);
         arrivals.append_range(traffic.chats(6, 5, 4));
+        arrivals.append_range(traffic.on_images(12, 0.5));
         traffic.vary(arrivals);
         fallbacks += std::ranges::count_if(run_soundly(setup, arrivals).outcomes,
                                            [](const Outcome& outcome) { return !outcome.report.fallback.empty(); });
@@ -163,6 +165,13 @@ TEST(Simulation, RecurrentStateIsSentOnceAndOnePrefillServesEveryDecodeWorker) {
     EXPECT_EQ(run.outcomes[1].report.transferred_bytes, FakeRunner::recurrent.bytes_for(2000));
     EXPECT_EQ(run.outcomes[2].report.cached_tokens, 2000);
     EXPECT_EQ(run.prompt_tokens_computed(), 2000);
+}
+
+TEST(Simulation, ImagesAreReadOnThePrefillWorkerHoweverSlowItsLink) {
+    Scenario setup{.link_tokens_per_second = 50};
+    setup.capacity.tile_tokens = 300;
+    setup.capacity.prefix_cache_bytes = 0;
+    EXPECT_EQ(run_soundly(setup, Traffic(13).on_images(10, 0.05)).workers[0].prompt_tokens_computed, 0);
 }
 
 TEST(Simulation, CachedPrefixesStayWithinTheirScope) {

@@ -48,12 +48,27 @@ public:
         return arrivals;
     }
 
+    /// Questions on a few images with tiles of up to 300 tokens, after the same few words.
+    std::vector<Arrival> on_images(std::size_t count, double rate) {
+        std::vector<Arrival> arrivals = mixed(count, rate);
+        for (Arrival& arrival : arrivals) {
+            arrival.prompt.assign(between(0, 1) * 20, 7);
+            for (std::uint32_t images = between(1, 2); images > 0; --images) {
+                const std::uint32_t content = between(0, 3);
+                const auto sizes = content == 0 ? std::vector{300U} : std::vector{40U, 40U, 20 * content};
+                arrival.images.push_back(append_image(arrival.prompt, static_cast<Token>(content), sizes));
+                arrival.prompt.append_range(tokens(between(images == 1 ? 1 : 0, 30)));
+            }
+        }
+        return arrivals;
+    }
+
     /// Gives some of the requests several choices, and has some score their prompts.
     void vary(std::vector<Arrival>& arrivals) {
         for (Arrival& arrival : arrivals) {
             if (between(0, 3) == 0) arrival.choices = between(2, 9);
             if (between(0, 2) == 0) arrival.stop_after = between(1, 20);
-            arrival.score_prompt = between(0, 7) == 0;
+            arrival.score_prompt = between(0, 7) == 0 && arrival.images.empty();
             if (arrival.score_prompt && between(0, 1) == 0) arrival.answer_tokens = 0;
         }
     }

@@ -11,10 +11,13 @@ from pathlib import Path
 import numpy as np
 
 
-def run_tool(name, *arguments, stdin=b""):
+def tool_command(name, *arguments):
     search = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-    command = [shutil.which(name, path=search) or name, *map(str, arguments)]
-    done = subprocess.run(command, input=stdin, capture_output=True, timeout=120)
+    return [shutil.which(name, path=search) or name, *map(str, arguments)]
+
+
+def run_tool(name, *arguments, stdin=b""):
+    done = subprocess.run(tool_command(name, *arguments), input=stdin, capture_output=True, timeout=120)
     assert done.returncode == 0, done.stderr.decode(errors="replace")
     return done.stdout
 

@@ -1,6 +1,6 @@
 """How each of llama.cpp's architectures puts a layer together. Those with two kinds of layer alternate them."""
 
-from support.tiny_blocks import WIDTH
+from support.tiny_blocks import HEAD_SIZE, SSM_HEADS, WIDTH
 
 SLIDING_WINDOW = 64
 
@@ -67,6 +67,29 @@ def _qwen3_next(model, even):
     model.settings["full_attention_interval"] = 2
 
 
+def _multimodal_rope(model):
+    model.settings |= {"rope.dimension_count": HEAD_SIZE, "rope.dimension_sections": [6, 5, 5, 0]}
+
+
+def _qwen2_vl(model, even):
+    _qwen2(model, even)
+    _multimodal_rope(model)
+
+
+def _qwen35(model, even):
+    if even:
+        model.delta_net()
+        del model.tensors[f"{model.prefix}ssm_ba.weight"]
+        for name in ("ssm_beta", "ssm_alpha"):
+            model.matrix(name, SSM_HEADS, WIDTH)
+    else:
+        model.attention(gated=True)
+        model.query_key_norms()
+    model.feed_forward(norm="post_attention_norm")
+    model.settings["full_attention_interval"] = 2
+    _multimodal_rope(model)
+
+
 LAYERS = {
     "llama": _llama,
     "qwen2": _qwen2,
@@ -80,3 +103,5 @@ LAYERS = {
     "granitehybrid": _granite,
     "qwen3next": _qwen3_next,
 }
+# These two differ from the others only where there is an image.
+ALL_LAYERS = LAYERS | {"qwen2vl": _qwen2_vl, "qwen35": _qwen35}

@@ -92,8 +92,8 @@ class Builder:
         self.matrix("attn_v_b", HEADS, HEAD_SIZE, LATENT)
         self.matrix("attn_output", WIDTH, WIDTH, gain=CONTEXT_GAIN)
 
-    def feed_forward(self):
-        self.norm("ffn_norm")
+    def feed_forward(self, norm="ffn_norm"):
+        self.norm(norm)
         self._gated_network("", FEED_FORWARD)
 
     def experts(self, norm="ffn_norm"):

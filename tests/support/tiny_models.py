@@ -12,7 +12,7 @@ from pathlib import Path
 
 import gguf
 
-from support.tiny_architectures import LAYERS
+from support.tiny_architectures import ALL_LAYERS, LAYERS
 from support.tiny_blocks import WIDTH, Builder
 
 ARCHITECTURES = tuple(LAYERS)
@@ -53,12 +53,12 @@ def text_tokens():
     return [spell([byte]) for byte in range(256)] + [rule.replace(" ", "") for rule in merge_rules()]
 
 
-def _add_vocabulary(writer, chat_template):
-    tokens = text_tokens()
+def _add_vocabulary(writer, chat_template, extra_tokens):
+    tokens, controls = text_tokens(), [*CONTROL_TOKENS, *extra_tokens]
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("gpt-2")
-    writer.add_token_list([*tokens, *CONTROL_TOKENS])
-    writer.add_token_types([gguf.TokenType.NORMAL] * len(tokens) + [gguf.TokenType.CONTROL] * len(CONTROL_TOKENS))
+    writer.add_token_list(tokens + controls)
+    writer.add_token_types([gguf.TokenType.NORMAL] * len(tokens) + [gguf.TokenType.CONTROL] * len(controls))
     writer.add_token_merges(merge_rules())
     writer.add_bos_token_id(END_OF_TEXT)
     writer.add_eos_token_id(IM_END)
@@ -67,16 +67,16 @@ def _add_vocabulary(writer, chat_template):
         writer.add_chat_template(chat_template)
 
 
-def _build(architecture, seed, layers):
+def _build(architecture, seed, layers, vocabulary_size):
     model = Builder(seed)
     # Gemma multiplies its embeddings by the root of the width itself.
-    model.matrix("token_embd", VOCABULARY_SIZE, WIDTH, gain=1.0 if architecture == "gemma3" else WIDTH**0.5)
+    model.matrix("token_embd", vocabulary_size, WIDTH, gain=1.0 if architecture == "gemma3" else WIDTH**0.5)
     for layer in range(layers):
         model.begin_layer(layer)
-        LAYERS[architecture](model, layer % 2 == 0)
+        ALL_LAYERS[architecture](model, layer % 2 == 0)
     model.prefix = ""
     model.norm("output_norm")
-    model.matrix("output", VOCABULARY_SIZE, WIDTH, gain=LOGIT_GAIN)
+    model.matrix("output", vocabulary_size, WIDTH, gain=LOGIT_GAIN)
     model.tensors["output.weight"][END_OF_TEXT:] = 0
 
     # Only Granite tells its recurrent layers by their lack of heads.
@@ -91,15 +91,23 @@ def _build(architecture, seed, layers):
 
 
 def write_tiny_model(
-    path, *, architecture="llama", seed=0, context=8192, rope_base=10000.0, chat_template=CHATML, layers=2
+    path,
+    *,
+    architecture="llama",
+    seed=0,
+    context=8192,
+    rope_base=10000.0,
+    chat_template=CHATML,
+    layers=2,
+    extra_tokens=(),
 ):
     """Writes the model and returns its path. Equal arguments give equal bytes.
 
     Even layers have a sliding window in "gemma3" and are recurrent in the hybrids; odd ones attend to everything.
     """
-    if architecture not in ARCHITECTURES:
-        raise ValueError(f"architecture must be one of {ARCHITECTURES}, not {architecture!r}")
-    model = _build(architecture, seed, layers)
+    if architecture not in ALL_LAYERS:
+        raise ValueError(f"architecture must be one of {tuple(ALL_LAYERS)}, not {architecture!r}")
+    model = _build(architecture, seed, layers, VOCABULARY_SIZE + len(extra_tokens))
     writer = gguf.GGUFWriter(path, architecture)
     writer.add_name(f"tiny-{architecture}")
     writer.add_context_length(context)
@@ -107,7 +115,7 @@ def write_tiny_model(
     add = {int: writer.add_uint32, float: writer.add_float32, bool: writer.add_bool, list: writer.add_array}
     for name, value in model.settings.items():
         add[type(value)](f"{architecture}.{name}", value)
-    _add_vocabulary(writer, chat_template)
+    _add_vocabulary(writer, chat_template, extra_tokens)
     for name, tensor in model.tensors.items():
         writer.add_tensor(name, tensor)
 

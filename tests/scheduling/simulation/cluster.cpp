@@ -136,7 +136,8 @@ private:
                                           .max_tokens = arrival.answer_tokens,
                                           .cache_scope = arrival.scope,
                                           .choices = arrival.choices,
-                                          .score_prompt = arrival.score_prompt};
+                                          .score_prompt = arrival.score_prompt,
+                                          .images = arrival.images};
         requests_[id].outcome.choices.resize(arrival.choices);
         const auto placed = placement_.place(id, request, now_);
         if (!placed) return on_event(id, placed.error());

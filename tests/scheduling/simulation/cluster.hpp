@@ -50,6 +50,7 @@ struct Arrival {
     std::uint32_t choices = 1;
     bool score_prompt = false;
     std::uint32_t stop_after = 0;  ///< If not 0, the client stops each odd choice once it has this many tokens.
+    std::vector<generation::Image> images;
 };
 
 struct Outcome {

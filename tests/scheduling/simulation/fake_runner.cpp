@@ -20,6 +20,17 @@ void require(bool condition, const char* rule) {
     if (!condition) throw std::logic_error(rule);
 }
 
+std::vector<Token> tokens_of_tile(const generation::Image& image, std::uint32_t size) {
+    std::vector<Token> tokens(size, -2 - std::stoi(image.file));
+    tokens.front() = -1;
+    return tokens;
+}
+
+void require_edges(const generation::Images& images, Range range) {
+    require(images.edge_before(range.begin) == range.begin && images.edge_before(range.end) == range.end,
+            "a tile was cut");
+}
+
 class FakeSampler final : public generation::Sampler {
 public:
     FakeSampler(std::uint32_t length, std::uint64_t seed) : left_(length), seed_(seed) {}
@@ -56,6 +67,16 @@ std::vector<float> right_scores(std::span<const Token> prompt) {
     return scores;
 }
 
+generation::Image append_image(std::vector<Token>& prompt, Token content, std::span<const std::uint32_t> tile_sizes) {
+    generation::Image image{std::to_string(content)};
+    for (const std::uint32_t size : tile_sizes) {
+        const auto begin = static_cast<std::uint32_t>(prompt.size());
+        image.tiles.push_back({begin, begin + size, size});
+        prompt.append_range(tokens_of_tile(image, size));
+    }
+    return image;
+}
+
 FakeRunner::FakeRunner(const scheduling::Capacity& capacity, const scheduling::Speed& speed, Time& clock,
                        std::uint64_t seed)
     : capacity_(capacity), speed_(speed), clock_(clock), random_(seed) {}
@@ -76,6 +97,7 @@ Result<> FakeRunner::run(std::span<const generation::Slice> slices) {
         take_cells(slice.tokens.size());
         auto& rows = logits_.emplace_back();
         for (const Token& token : slice.tokens) {
+            require(token >= 0, "a tile ran as text");
             cells.push_back(extend(cells.empty() ? 0 : cells.back(), token));
             if (!slice.wants_scores && (!slice.wants_logits || &token != &slice.tokens.back())) continue;
             rows.push_back(poisoned_ ? NAN : static_cast<float>(token_after(cells.back())));
@@ -89,6 +111,28 @@ Result<> FakeRunner::run(std::span<const generation::Slice> slices) {
     const double taken = speed_.of(work) * std::uniform_real_distribution(0.95, 1.05)(random_);
     clock_ += from_seconds(taken);
     busy_seconds_ += taken;
+    return {};
+}
+
+void FakeRunner::expect_images(generation::Sequence sequence, generation::Images images) {
+    require(sequences_[sequence].cells.empty(), "a sequence was not dropped");
+    sequences_[sequence].images = std::move(images);
+}
+
+Result<> FakeRunner::run_tile(generation::Sequence sequence, std::uint32_t position) {
+    auto& [cells, shared, bare, images] = sequences_[sequence];
+    require(position == cells.size() && !bare, "a tile does not continue its sequence");
+    for (const generation::Image& image : images.all()) {
+        for (const generation::Tile& tile : image.tiles) {
+            if (tile.begin != position) continue;
+            take_cells(tile.size());
+            for (const Token token : tokens_of_tile(image, tile.size()))
+                cells.push_back(extend(cells.empty() ? 0 : cells.back(), token));
+            prompt_tokens_computed_ += tile.size();
+        }
+    }
+    require(cells.size() > position, "no tile begins there");
+    clock_ += std::chrono::seconds(1);
     return {};
 }
 
@@ -116,6 +160,7 @@ Result<std::size_t> FakeRunner::save_bare(generation::Sequence sequence, Range r
     const auto& cells = sequences_[sequence].cells;
     const std::size_t bytes = shape.bytes_for(range.size());
     require(range.size() > 0 && range.end <= cells.size() && bytes <= out.size(), "a saved range does not fit");
+    require_edges(sequences_[sequence].images, range);
     std::memcpy(out.data(), &cells[range.begin], bytes);
     if (poisoned_) std::memset(out.data(), 0, bytes);
     clock_ += range.size() * std::chrono::microseconds(2);
@@ -132,6 +177,7 @@ Result<> FakeRunner::load(generation::Sequence sequence, Range range, std::uint3
     sequences_[sequence].bare = bare;
     require(range.begin == cells.size() && keep_end <= range.end, "a loaded range does not continue its sequence");
     require(capacity_.shape.can_cut || keep_end == range.end, "saved state was cut");
+    require_edges(sequences_[sequence].images, {range.begin, keep_end});
     take_cells(keep_end - range.begin);
     cells.resize(keep_end);
     std::memcpy(&cells[range.begin], saved.data(), shape.bytes_for(keep_end - range.begin));
@@ -142,10 +188,11 @@ Result<> FakeRunner::load(generation::Sequence sequence, Range range, std::uint3
 
 void FakeRunner::fork(generation::Sequence from, generation::Sequence to, std::uint32_t end) {
     Held& source = sequences_[from];
-    require(!sequences_.contains(to) && end <= source.cells.size(), "a fork does not begin a sequence");
+    require(sequences_[to].cells.empty() && end <= source.cells.size(), "a fork does not begin a sequence");
     require(capacity_.shape.can_cut || end == source.cells.size(), "state was forked from behind its head");
     if (!source.shared) source.shared = std::make_shared<std::uint32_t>(end);
-    sequences_[to] = {{source.cells.begin(), source.cells.begin() + end}, source.shared, source.bare};
+    sequences_[to] = {
+        {source.cells.begin(), source.cells.begin() + end}, source.shared, source.bare, sequences_[to].images};
 }
 
 void FakeRunner::drop(generation::Sequence sequence) {

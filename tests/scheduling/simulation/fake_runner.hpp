@@ -21,6 +21,9 @@ std::vector<Token> right_answer(std::span<const Token> prompt, std::uint32_t len
 /// The log-probabilities of a prompt's tokens, from the second on.
 std::vector<float> right_scores(std::span<const Token> prompt);
 
+/// Appends an image of some tiles to a prompt. The first token of every tile is the same, whatever the content.
+generation::Image append_image(std::vector<Token>& prompt, Token content, std::span<const std::uint32_t> tile_sizes);
+
 /// About a 135M model on one core.
 inline constexpr scheduling::Speed slow_cpu{{0.008, 0.001, 0.002, 1.2e-5}, {0.0035, 0.02, 0.002, 5e-6}};
 
@@ -36,6 +39,8 @@ public:
     FakeRunner(const scheduling::Capacity& capacity, const scheduling::Speed& speed, Time& clock, std::uint64_t seed);
 
     Result<> run(std::span<const generation::Slice> slices) override;
+    void expect_images(generation::Sequence sequence, generation::Images images) override;
+    Result<> run_tile(generation::Sequence sequence, std::uint32_t position) override;
     std::span<const float> logits(std::size_t slice) override { return {&logits_[slice].back(), 1}; }
     std::optional<generation::Generated> score(std::size_t slice, std::size_t index, Token next,
                                                std::uint32_t alternatives) override;
@@ -61,6 +66,7 @@ private:
         std::vector<std::uint64_t> cells;
         std::shared_ptr<std::uint32_t> shared;  ///< How many of the first it has in common with others.
         bool bare = false;
+        generation::Images images;
     };
 
     void take_cells(std::size_t count);
