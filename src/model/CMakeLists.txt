@@ -7,6 +7,9 @@ baton_layer(model PUBLIC baton_generation Boost::json PRIVATE llama spdlog::spdl
 # A CUDA build of llama.cpp needs the system's driver library, which conda's linker does not look for.
 target_link_options(baton_model INTERFACE LINKER:--allow-shlib-undefined)
 
+# Its loops run over the whole vocabulary for each token, and need these to be vectorised.
+set_source_files_properties(draw.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+
 # These scripts are compiled in as strings, so they are always the ones that this program was written for.
 foreach(name IN ITEMS sandbox chat_template grammars)
   set(script ${PROJECT_SOURCE_DIR}/python/baton/${name}.py)

@@ -1,0 +1,99 @@
+"""Tokens a second on one stream, against llama-server with the same library, model, threads and cache.
+
+The servers take turns, so drift hits all alike. The clock runs from the first chunk of an answer to its last token.
+"""
+
+import argparse
+import contextlib
+import http.client
+import json
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from common import launcher, model_file, print_row
+
+from support.servers import eventually, free_port, read_events
+
+TOKENS = 48
+QUESTION = "Describe the twenty largest cities of Europe as a JSON list, with the name and population of each."
+CITY = {
+    "type": "object",
+    "properties": {"name": {"type": "string"}, "population": {"type": "integer"}},
+    "required": ["name", "population"],
+    "additionalProperties": False,
+}
+SCHEMA = {"name": "cities", "schema": {"type": "array", "items": CITY, "minItems": 20}}
+# llama-server turns top_k and min_p on unless it is told otherwise.
+COMMON = {"messages": [{"role": "user", "content": QUESTION}], "max_tokens": TOKENS, "top_k": 0, "min_p": 0}
+CASES: dict[str, dict[str, Any]] = {
+    "Greedy": {"temperature": 0, "ignore_eos": True},
+    "Top-p 0.9": {"temperature": 1, "top_p": 0.9, "ignore_eos": True},
+    "JSON schema": {"temperature": 0, "response_format": {"type": "json_schema", "json_schema": SCHEMA}},
+}
+
+
+def send(port: int, path: str, body: object = None) -> http.client.HTTPConnection:
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
+    connection.request("POST" if body else "GET", path, json.dumps(body) if body else None)
+    return connection
+
+
+def is_ready(port: int) -> bool:
+    with contextlib.suppress(ConnectionError), contextlib.closing(send(port, "/health")) as connection:
+        return connection.getresponse().status == 200
+    return False
+
+
+@contextlib.contextmanager
+def llama_server(model: str, threads: int, kv_type: str) -> Iterator[int]:
+    port = free_port()
+    flags = f"--host 127.0.0.1 --port {port} -t {threads} -c 2048 -np 1 -fa on -ctk {kv_type} -ctv {kv_type} --offline"
+    command = [str(Path(sys.executable).with_name("llama-server")), "-m", model, *flags.split()]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            eventually(lambda: is_ready(port))
+            yield port
+        finally:
+            process.terminate()
+
+
+def tokens_per_second(port: int, options: dict[str, Any], seed: int) -> float:
+    body = {**COMMON, **options, "seed": seed, "stream": True, "stream_options": {"include_usage": True}}
+    events = [(time.perf_counter(), event) for event in read_events(send(port, "/v1/chat/completions", body))]
+    assert events[-1][1]["usage"]["completion_tokens"] == TOKENS, events[-1]
+    times = [when for when, event in events if event["choices"]]
+    return (TOKENS - 1) / (times[-1] - times[0])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", help="a GGUF file; the default model if left out")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--kv-type", default="q8_0")
+    parser.add_argument("--rounds", type=int, default=7)
+    arguments = parser.parse_args()
+    model = arguments.model or model_file()
+
+    flags = ["--port=0", f"--threads={arguments.threads}", f"--kv-type={arguments.kv_type}", "--ctx-size=2048"]
+    with launcher() as launch, llama_server(model, arguments.threads, arguments.kv_type) as theirs:
+        ours = launch.start("serve", model, *flags).wait_until_listening().port
+        for port in (ours, theirs):
+            tokens_per_second(port, CASES["JSON schema"], 0)
+        print_row("Sampling", "Baton (tokens/s)", "llama-server (tokens/s)", "Ratio", "Range of ratios", header=True)
+        for name, options in CASES.items():
+            rates: dict[int, list[float]] = {ours: [], theirs: []}
+            for turn in range(arguments.rounds):
+                for port in sorted(rates, reverse=turn % 2 == 1):
+                    rates[port].append(tokens_per_second(port, options, turn))
+            ratios = [mine / other for mine, other in zip(rates[ours], rates[theirs], strict=True)]
+            medians = [f"{statistics.median(rates[port]):.1f}" for port in (ours, theirs)]
+            print_row(name, *medians, f"{statistics.median(ratios):.2f}", f"{min(ratios):.2f} to {max(ratios):.2f}")
+
+
+if __name__ == "__main__":
+    main()
