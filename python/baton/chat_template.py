@@ -1,5 +1,6 @@
 """Renders a model's chat template. The server has this file compiled in, and runs it under sandbox.py."""
 
+import contextlib
 import json
 from collections.abc import Callable
 from datetime import datetime
@@ -9,6 +10,8 @@ from jinja2 import TemplateError, nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+Conversation = dict[str, Any]
 
 
 class GenerationTag(Extension):
@@ -34,11 +37,29 @@ def tojson(value: object, ensure_ascii: bool = False, indent: int | None = None,
     return json.dumps(value, ensure_ascii=ensure_ascii, indent=indent, **options)
 
 
-def compile_template(source: str, **special_tokens: str) -> Callable[[dict[str, Any]], str]:
+def with_parts(conversation: Conversation) -> Conversation:
+    messages = conversation["messages"]
+    return conversation | {"messages": [m | {"content": [{"type": "text", "text": m["content"]}]} for m in messages]}
+
+
+def shows_content(render: Callable[[Conversation], str]) -> bool:
+    word = "Zq7probe"
+    with contextlib.suppress(Exception):
+        return word in render({"messages": [{"role": "user", "content": word}], "add_generation_prompt": True})
+    return False
+
+
+def compile_template(source: str, **special_tokens: str) -> Callable[[Conversation], str]:
     """Gives the function that makes a prompt of a conversation's variables."""
     environment = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=[GenerationTag, loopcontrols]
     )
     environment.filters["tojson"] = tojson
     helpers: dict[str, Callable[[str], str]] = {"raise_exception": raise_exception, "strftime_now": strftime_now}
-    return environment.from_string(source, {**helpers, **special_tokens, "tools": None, "documents": None}).render
+    render = environment.from_string(source, {**helpers, **special_tokens, "tools": None, "documents": None}).render
+
+    def render_parts(conversation: Conversation) -> str:
+        return render(with_parts(conversation))
+
+    # Some vision models' templates take only a list of parts, and drop a string without a word.
+    return render_parts if not shows_content(render) and shows_content(render_parts) else render

@@ -1,7 +1,7 @@
 """Runs work that a stranger's input may crash or hang, for the server, which has this file compiled in.
 
-A message on standard input is a 32-bit little-endian length and JSON. The first holds a `script`, the name of an `entry`
-function in it, and that function's `arguments`. The function returns another, which is called with each later message.
+A message on standard input is a 32-bit little-endian length and JSON. The first holds a `script`, an `entry` function's
+name, and that function's `arguments`. The function returns another, which is called with each later message.
 Each message is answered on standard output with a byte that is 1 for a refusal, a length, and the text or the reason.
 
 Text may hold bytes that are not UTF-8, with which the server marks what users wrote. They pass through unchanged.

@@ -68,6 +68,11 @@ TEST(ChatTemplate, OffersWhatTransformersDoes) {
     EXPECT_THAT(render(dated).value(), MatchesRegex("2[0-9]{3}"));
 }
 
+TEST(ChatTemplate, GivesPartsToATemplateThatWouldDropAString) {
+    ChatTemplate chat(with_template("{% for part in messages[0].content %}{{ part.text }}{% endfor %}"), options);
+    EXPECT_EQ(render(chat, R"({"messages":[{"role":"user","content":"Hi"}]})").value(), "Hi");
+}
+
 TEST(ChatTemplate, PassesOnRefusalsAndStaysInItsSandbox) {
     ChatTemplate chat(with_template("{% if a %}{{ raise_exception('roles must alternate') }}{% endif %}"
                                     "{% if b %}{{ b.__class__.__name__ }}{% endif %}ok"),
