@@ -69,9 +69,7 @@ OrRefusal<> prepare_chat(Fields& request, const ServedModel& model, Job& job) {
 
     BATON_LET(text, render_chat(variables, model));
     job.layout = {.markup = model.markup, .thinking = thinking_after(text, model.markup)};
-    for (const Tool& tool : tools.callable) job.layout.tools.emplace_back(tool.name);
-    // Llama's templates reject a conversation in which it made two at once.
-    job.layout.one_call = tools.one_call || model.markup.call_form == CallForm::llama;
+    expect_calls(tools, job.layout);
     BATON_TRY(add_grammar(format, tools, 1, model, job));
     if (!images.empty()) {
         job.add_images = [images = std::move(images), text = std::move(text), length, &model](

@@ -24,15 +24,22 @@ private:
 
     /// A special token has no text for a grammar to match, so it goes by its number.
     [[nodiscard]] std::string marker(std::string_view name) const {
-        const auto tokens = vocabulary_.tokenize(name);
-        const bool is_token = tokens && tokens->size() == 1 && vocabulary_.is_special(tokens->front());
-        return is_token ? std::format("<[{}]>", tokens->front()) : std::format(R"("{}")", name);
+        std::string items;
+        for (const model::Token token : vocabulary_.tokenize(name).value_or(std::vector<model::Token>())) {
+            if (!vocabulary_.is_special(token)) continue;
+            const std::string_view piece = vocabulary_.piece(token);
+            const std::size_t start = name.find(piece);
+            if (start > 0) items += std::format(R"("{}" )", name.substr(0, start));
+            items += std::format("<[{}]> ", token);
+            name.remove_prefix(std::min(name.size(), start + piece.size()));
+        }
+        return std::format("({})", name.empty() ? items : std::format(R"({}"{}")", items, name));
     }
 
     /// Any text, up to and including the first `name`.
     void text_through(std::string_view rule_name, std::string_view name) {
         const std::string end = marker(name);
-        rule(std::format("{}{}", rule_name, end.starts_with('"') ? "[lazy]" : ""), "TEXT " + end);
+        rule(std::format("{}{}", rule_name, end.contains("<[") ? "" : "[lazy]"), "TEXT " + end);
     }
 
     std::string thought() {

@@ -6,8 +6,14 @@
 namespace baton::openai {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 3> thought_markers{
-    {{"<think>", "</think>"}, {"[THINK]", "[/THINK]"}, {"<seed:think>", "</seed:think>"}}};
+using Pair = std::pair<std::string_view, std::string_view>;
+constexpr std::array thought_markers{
+    Pair{"<think>", "</think>"}, Pair{"[THINK]", "[/THINK]"}, Pair{"<seed:think>", "</seed:think>"},
+    Pair{"<|channel>thought", "<channel|>"},
+    Pair{"<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"}};
+
+constexpr CallTags qwen_tags{"<function=", "<parameter=", ">", "</parameter>", "</function>", true};
+constexpr CallTags glm_tags{"", "<arg_key>", "<arg_value>", "</arg_value>", "</tool_call>"};
 
 Markup call_markup_of(std::string_view source) {
     const auto has = [&](std::string_view text) { return source.contains(text); };
@@ -18,10 +24,11 @@ Markup call_markup_of(std::string_view source) {
     if (has("<|start_header_id|>ipython") && has(R"("parameters": )")) {
         return {true, CallForm::llama, "<|python_tag|>", ""};
     }
-    // Other forms put XML between the same tags.
-    const bool has_json = has(R"("arguments")") || has(R"(\"arguments\")");
-    return {.template_has_tools =
-                has("<tool_call>") && has("tool_calls") && has_json && !has("<function=") && !has("<arg_key>")};
+    if (!has("<tool_call>") || !has("tool_calls") || has("<tool_calls>")) return {};
+    for (const CallTags& tags : {qwen_tags, glm_tags}) {
+        if (has(tags.key_open)) return {.template_has_tools = true, .tags = tags};
+    }
+    return {.template_has_tools = has(R"("arguments")") || has(R"(\"arguments\")")};
 }
 
 }  // namespace
@@ -43,8 +50,11 @@ Thinking thinking_after(std::string_view prompt, const Markup& markup) {
 }
 
 bool Layout::is_marker(std::string_view name) const {
-    if (thinking != Thinking::never && (name == markup.thought_open || name == markup.thought_close)) return true;
+    if (thinking != Thinking::never && (markup.thought_open.contains(name) || markup.thought_close.contains(name))) {
+        return true;
+    }
     if (tools.empty()) return false;
+    if (markup.tags && (name.starts_with("<arg_") || name.starts_with("</arg_"))) return true;
     return name == markup.call_open || name == markup.call_close || name == mistral_id_marker ||
            name == mistral_arguments_marker;
 }

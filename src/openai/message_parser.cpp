@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "openai/json_call_reader.hpp"
+#include "openai/tagged_call_reader.hpp"
+
 namespace baton::openai {
 namespace {
 
@@ -105,7 +108,7 @@ void MessageParser::take_name(char byte) {
     if (!held_.ends_with(mistral_arguments_marker)) return;
     std::string_view name = std::string_view(held_).substr(layout_.markup.call_open.size());
     while (is_space(name.front())) name.remove_prefix(1);
-    reader_.emplace(std::string(name.substr(0, name.find('['))));
+    reader_ = std::make_unique<JsonCallReader>(std::string(name.substr(0, name.find('['))));
     phase_ = Phase::call;
 }
 
@@ -116,16 +119,22 @@ void MessageParser::take_around_calls(char byte) {
     } else if (matched_ == 0 && byte == '{') {
         if (std::exchange(call_counts_, false)) held_.clear();
         held_ += byte;
-        reader_.emplace();
+        reader_ = std::make_unique<JsonCallReader>();
         phase_ = Phase::call;
     } else if (matched_ < closing.size() && byte == closing[matched_]) {
         held_ += byte;
         if (++matched_ == closing.size()) leave_calls();
     } else {
-        // What looked like the start of the closing marker may be that of the next call.
+        // What looked like the start of the closing marker may be that of a tag, or of the next call.
         const std::string again = held_.substr(held_.size() - matched_) + byte;
         held_.resize(held_.size() - matched_);
-        leave_calls();
+        if (layout_.markup.tags && !call_counts_) {
+            matched_ = 0;
+            reader_ = std::make_unique<TaggedCallReader>(layout_);
+            phase_ = Phase::call;
+        } else {
+            leave_calls();
+        }
         for (const char next : again) take_byte(next);
     }
 }

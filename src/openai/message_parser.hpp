@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -75,7 +76,7 @@ private:
     bool has_written_ = false;
     bool trims_start_ = false;
 
-    std::optional<CallReader> reader_;
+    std::unique_ptr<CallReader> reader_;
     bool call_counts_ = false;  ///< The current one, or the one that has just ended.
     std::size_t calls_ = 0;
 };

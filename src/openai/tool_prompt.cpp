@@ -70,11 +70,16 @@ void shorten_id(json::value* id) {
     *id = std::format("{:016x}", std::hash<std::string_view>()(id->as_string())).substr(0, mistral_id_length);
 }
 
-void shorten_ids(json::object& message) {
-    shorten_id(message.if_contains("tool_call_id"));
+void fit_to_template(json::object& message, const Markup& markup) {
+    if (markup.is_mistral()) shorten_id(message.if_contains("tool_call_id"));
     json::value* calls = message.if_contains("tool_calls");
     if (calls == nullptr) return;
-    for (json::value& call : calls->as_array()) shorten_id(&call.at("id"));
+    for (json::value& call : calls->as_array()) {
+        if (markup.is_mistral()) shorten_id(&call.at("id"));
+        // A template with tags goes through the arguments, and would fail on the text of a broken call.
+        json::value& arguments = call.at("function").at("arguments");
+        if (markup.tags && arguments.is_string()) arguments = json::object{{"arguments", arguments}};
+    }
 }
 
 }  // namespace
@@ -86,9 +91,7 @@ void add_tools(json::object& variables, const Tools& tools, const Markup& markup
         if (!tools.shown.empty() && !messages.empty()) describe_tools(messages.front(), tools);
         return;
     }
-    if (markup.is_mistral()) {
-        for (json::value& message : messages) shorten_ids(message.as_object());
-    }
+    for (json::value& message : messages) fit_to_template(message.as_object(), markup);
     if (!tools.shown.empty()) variables["tools"] = json::array(tools.shown.begin(), tools.shown.end());
 }
 

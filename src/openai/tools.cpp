@@ -40,7 +40,44 @@ void choose_by_name(Fields& choice, Tools& tools) {
     tools.must_call = tools.one_call = true;
 }
 
+/// The types that a schema names, itself or in the branches of its anyOf.
+void gather_types(const json::value& schema, std::vector<json::value>& types) {
+    if (!schema.is_object()) return;
+    const json::value* type = schema.get_object().if_contains("type");
+    const json::value* branches = schema.get_object().if_contains("anyOf");
+    if (type != nullptr && type->is_array()) {
+        types.append_range(type->get_array());
+    } else if (type == nullptr && branches != nullptr && branches->is_array()) {
+        for (const json::value& branch : branches->get_array()) gather_types(branch, types);
+    } else {
+        types.push_back(type != nullptr && type->is_string() ? *type : json::value());
+    }
+}
+
+ValueKind kind_of(const json::value& schema) {
+    std::vector<json::value> types;
+    gather_types(schema, types);
+    const bool may_be_null = std::erase(types, "null") > 0;
+    if (types.empty() || std::ranges::count(types, json::value("string")) < std::ssize(types)) return ValueKind::other;
+    return may_be_null ? ValueKind::text_or_null : ValueKind::text;
+}
+
 }  // namespace
+
+void expect_calls(const Tools& tools, Layout& layout) {
+    // Llama's templates reject a conversation in which it made two at once.
+    layout.one_call = tools.one_call || layout.markup.call_form == CallForm::llama;
+    for (const Tool& tool : tools.callable) {
+        layout.tools.emplace_back(tool.name);
+        const json::value* properties =
+            tool.parameters != nullptr ? tool.parameters->if_contains("properties") : nullptr;
+        if (!layout.markup.tags || properties == nullptr || !properties->is_object()) continue;
+        for (const auto& property : properties->get_object()) {
+            const ValueKind kind = kind_of(property.value());
+            if (kind != ValueKind::other) layout.value_kinds[{layout.tools.back(), property.key()}] = kind;
+        }
+    }
+}
 
 Fields read_function(Fields& outer) {
     static const json::value missing;

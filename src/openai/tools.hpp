@@ -28,6 +28,9 @@ struct Tools {
 /// Reads `tools`, `tool_choice` and `parallel_tool_calls`.
 Tools read_tools(Fields& request);
 
+/// Has `layout`, whose markup is set, look for calls of these tools.
+void expect_calls(const Tools& tools, Layout& layout);
+
 /// The inner object of {"type": "function", "function": {...}}, the shape of a tool, a call and a choice alike.
 Fields read_function(Fields& outer);
 

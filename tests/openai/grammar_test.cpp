@@ -8,6 +8,7 @@
 #include <format>
 
 #include "openai/job.hpp"
+#include "openai/lark.hpp"
 #include "openai/tiny_served_model.hpp"
 
 namespace baton::openai {
@@ -40,9 +41,13 @@ protected:
     [[nodiscard]] bool accepts(const std::string& members, const std::string& text) const {
         const auto job = prepare(members);
         EXPECT_TRUE(job) << job.error().body;
+        return lets_through(job.value().options.grammar, text);
+    }
+
+    [[nodiscard]] bool lets_through(const std::string& lark, const std::string& text) const {
         static const llama_model_ptr tiny(llama_model_load_from_file(BATON_TINY_MODEL, llama_model_default_params()));
         static model::Grammars grammars(llama_model_get_vocab(tiny.get()), {BATON_TEST_PYTHON});
-        const auto compiled = grammars.compile(job.value().options.grammar);
+        const auto compiled = grammars.compile(lark);
         EXPECT_TRUE(compiled) << compiled.error().message;
         model::Grammar grammar(*compiled.value());
         auto tokens = model.vocabulary->tokenize(text).value();
@@ -79,6 +84,14 @@ TEST_F(Grammars, LeaveReasoningFree) {
     use_template("<think>");
     EXPECT_TRUE(accepts(number, "a</think>1"));
     EXPECT_FALSE(accepts(number, "1"));
+}
+
+TEST_F(Grammars, NameSpecialTokensInAMarkerByNumber) {
+    const Layout layout{.markup = {.thought_open = "<|im_start|>a", .thought_close = "<|im_start|>b<|im_start|>"},
+                        .thinking = Thinking::maybe};
+    const std::string grammar = write_lark({.layout = layout, .content = R"({"const":1})"}, *model.vocabulary);
+    EXPECT_TRUE(lets_through(grammar, "<|im_start|>a b <|im_start|>b<|im_start|>1"));
+    EXPECT_FALSE(lets_through(grammar, "<|im_start|>a b <|im_start|>b1"));
 }
 
 TEST_F(Grammars, HoldCallsToTheChoiceAndToStrictSchemas) {

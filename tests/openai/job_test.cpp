@@ -161,6 +161,33 @@ TEST(Job, NamesThePartOfAToolOrFormatThatIsWrong) {
               "messages[0].tool_calls");
 }
 
+TEST(Job, LearnsFromTheSchemaWhichTaggedArgumentsAreText) {
+    const auto edit = [](gguf_context* file) {
+        gguf_set_val_str(file, "tokenizer.chat_template", "tool_calls <tool_call> <arg_key>");
+    };
+    const std::string tools = R"(,"tools":[{"function":{"name":"f","parameters":{"properties":{"a":{"type":"string"},)"
+                              R"("b":{"anyOf":[{"type":"string"},{"type":"null"}]},"c":{"type":["string","number"]},)"
+                              R"("d":{"anyOf":[{"type":"string"},{"$ref":"#"}]},"e":true}}}}]})";
+    EXPECT_THAT(prepare_job(Endpoint::chat, "{" + hello + tools, edited_model(edit, 99)).value().layout.value_kinds,
+                ElementsAre(FieldsAre(FieldsAre("f", "a"), ValueKind::text),
+                            FieldsAre(FieldsAre("f", "b"), ValueKind::text_or_null)));
+}
+
+TEST(Job, TakesBackABrokenCallAndAnotherModelsId) {
+    const auto rendered = [](const std::string& markers, const std::string& shown) {
+        const std::string source = "{#" + markers + "#}{% set call = messages[0].tool_calls[0] %}" + shown;
+        const auto edit = [&](gguf_context* file) {
+            gguf_set_val_str(file, "tokenizer.chat_template", source.c_str());
+        };
+        const std::string body =
+            R"({"messages":[{"role":"assistant","tool_calls":[{"id":"call_1","function":)"
+            R"({"name":"f","arguments":"{1"}}]},{"role":"tool","tool_call_id":"call_1","content":""}]})";
+        return prompt_text(prepare_job(Endpoint::chat, body, edited_model(edit, 99)).value());
+    };
+    EXPECT_EQ(rendered("[TOOL_CALLS]", "{{ call.id | length }} {{ call.id == messages[1].tool_call_id }}"), "9 True");
+    EXPECT_EQ(rendered("<tool_call><arg_key>", "{{ call.function.arguments.values() | join }}"), "{1");
+}
+
 TEST(Job, GivesEachPromptItsOwnRoom) {
     const Job job = completion(R"("prompt":["a",")" + std::string(95, 'x') + R"("],"n":3,"echo":true)").value();
     ASSERT_EQ(job.requests.size(), 2);

@@ -15,10 +15,15 @@ constexpr std::string_view hermes = R"(tool_calls <tool_call> "arguments" </thin
 constexpr std::string_view llama = R"(<|start_header_id|>ipython "parameters": )";
 constexpr std::string_view mistral_list = "[TOOL_CALLS]";
 constexpr std::string_view mistral_named = "[TOOL_CALLS] [ARGS] [THINK]";
+constexpr std::string_view qwen_tags = "tool_calls <tool_call> <parameter=";
+constexpr std::string_view glm_tags = "tool_calls <tool_call> <arg_key>";
 
 Layout layout_of(std::string_view chat_template, std::string_view prompt = "") {
     const Markup markup = markup_of(chat_template);
-    return {markup, thinking_after(prompt, markup), {"f", "get_time"}};
+    return {.markup = markup,
+            .thinking = thinking_after(prompt, markup),
+            .tools = {"f", "get_time"},
+            .value_kinds = {{{"f", "text"}, ValueKind::text}, {{"f", "maybe"}, ValueKind::text_or_null}}};
 }
 
 void expect_whole_characters(const std::string& text) {
@@ -97,6 +102,27 @@ TEST(MessageParser, ReadsBothOfMistralsForms) {
               R"(Hm|Yes|f {"a": 1}|get_time {})");
 }
 
+TEST(MessageParser, TurnsTaggedArgumentsIntoJson) {
+    const auto qwen = [](const std::string& key, const std::string& value) {
+        return parse(layout_of(qwen_tags), "<tool_call>\n<function=f>\n<parameter=" + key + ">\n" + value +
+                                               "\n</parameter>\n</function>\n</tool_call>");
+    };
+    EXPECT_EQ(qwen("text", "1\n\"é\" <b>\n"), R"(||f {"text": "1\n\"é\" <b>\n"})");
+    EXPECT_EQ(qwen("text", ""), R"(||f {"text": ""})");
+    EXPECT_EQ(qwen("maybe", "1"), R"(||f {"maybe": "1"})");
+    EXPECT_EQ(qwen("maybe", "None"), R"(||f {"maybe": null})");
+    EXPECT_EQ(qwen("any", "[1, 2]"), R"(||f {"any": [1, 2]})");
+    EXPECT_EQ(qwen("any", "True"), R"(||f {"any": true})");
+    EXPECT_EQ(qwen("any", "[1,"), R"(||f {"any": "[1,"})");
+    EXPECT_EQ(parse(layout_of(qwen_tags), R"(<tool_call>{"name": "f", "arguments": {"a": 1}}</tool_call>)"),
+              R"(||f {"a": 1})");
+    EXPECT_EQ(parse(layout_of(glm_tags),
+                    "So\n<tool_call>f\n<arg_key>text</arg_key>\n<arg_value>1</arg_value>"
+                    "<arg_key>a</arg_key><arg_value>1</arg_value></tool_call>\n"
+                    "<tool_call>get_time</tool_call>"),
+              R"(|So|f {"text": "1", "a": 1}|get_time {})");
+}
+
 TEST(MessageParser, KeepsWhatItCanOfABrokenCall) {
     const Layout layout = layout_of(hermes);
     for (const std::string text :
@@ -122,44 +148,23 @@ TEST(MessageParser, SplitsReasoningOnlyAtTheStart) {
     EXPECT_EQ(parse(layout, " <thin"), "| <thin");
     EXPECT_EQ(parse(layout, "Use <think>a</think>"), "|Use <think>a</think>");
     EXPECT_EQ(parse(layout_of(hermes, "assistant<think>\n"), "a</think>b"), "a|b");
+    EXPECT_EQ(parse(layout_of("<channel|>"), "<|channel>thought\na\n<channel|>b"), "a|b");
     EXPECT_EQ(parse(layout_of(hermes, "<think>\n\n</think>\n\n"), "<think>a"), "|<think>a");
 }
 
 TEST(MessageParser, GivesTheSameMessageHoweverAnyTextIsDivided) {
-    const std::array parts{"<tool_call>",
-                           "</tool_call>",
-                           "<think>",
-                           "</think>",
-                           "[THINK]",
-                           "[/THINK]",
-                           "[TOOL_CALLS]",
-                           "[ARGS]",
-                           "[CALL_ID]",
-                           "<|python_tag|>",
-                           R"({"name":"f")",
-                           R"(,"arguments":{)",
-                           R"(<tool_call>{"name":"f","arguments":)",
-                           "[TOOL_CALLS]f[ARGS]",
-                           R"("name")",
-                           "{",
-                           "}",
-                           "[",
-                           "]",
-                           "\"",
-                           "\\",
-                           ":",
-                           ",",
-                           " ",
-                           "\n",
-                           "<",
-                           "f",
-                           "1",
-                           "é",
-                           "😀"};
-    const std::array templates{hermes, llama, mistral_list, mistral_named};
+    // clang-format off
+    const std::array parts{
+        "<tool_call>", "</tool_call>", "<think>", "</think>", "[THINK]", "[/THINK]", "[TOOL_CALLS]", "[ARGS]",
+        "[CALL_ID]", "<|python_tag|>", "[TOOL_CALLS]f[ARGS]", "<tool_call><function=f>", "<parameter=text>",
+        "</parameter>", "</function>", "<tool_call>f<arg_key>a<arg_value>", "</arg_value>", R"({"name":"f")",
+        R"(,"arguments":{)", R"(<tool_call>{"name":"f","arguments":)", R"("name")",
+        "{", "}", "[", "]", "\"", "\\", ":", ",", " ", "\n", "<", "f", "1", "é", "😀"};
+    // clang-format on
+    const std::array templates{hermes, llama, mistral_list, mistral_named, qwen_tags, glm_tags};
     std::mt19937 random(1);
     int with_calls = 0;
-    for (int round = 0; round < 20'000 && !HasFailure(); ++round) {
+    for (int round = 0; round < 30'000 && !HasFailure(); ++round) {
         Layout layout = layout_of(templates[round % templates.size()]);
         layout.one_call = random() % 4 == 0;
         std::string text;

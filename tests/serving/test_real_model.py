@@ -1,11 +1,16 @@
 """The default model, with default settings, through the official client."""
 
 import openai
+import pydantic
 import pytest
 
 from support.answers import assert_identical
 
 QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
+
+
+class Place(pydantic.BaseModel):
+    city: str
 
 
 def test_the_official_client_chats_with_the_default_model(launch):
@@ -32,6 +37,11 @@ def test_the_official_client_chats_with_the_default_model(launch):
     )
     assert "Rome" in "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices)
     assert chunks[-1].usage.prompt_tokens_details.cached_tokens >= reply.usage.total_tokens - 1
+
+    asked = {"model": model.id, "messages": QUESTION, "temperature": 0, "max_tokens": 40}
+    assert client.chat.completions.parse(**asked, response_format=Place).choices[0].message.parsed == Place(
+        city="Paris"
+    )
 
     with pytest.raises(openai.BadRequestError) as refused:
         client.completions.create(model=model.id, prompt="Hello", temperature=-1)

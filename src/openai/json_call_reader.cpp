@@ -1,4 +1,4 @@
-#include "openai/call_reader.hpp"
+#include "openai/json_call_reader.hpp"
 
 #include <boost/json/parse.hpp>
 
@@ -14,7 +14,7 @@ std::optional<std::string> unquote(std::string_view text) {
 
 }  // namespace
 
-CallReader::Progress CallReader::take(char byte) {
+CallReader::Progress JsonCallReader::take(char byte) {
     switch (part_) {
         case Part::key: return take_key(byte);
         case Part::value: return take_value(byte);
@@ -43,7 +43,7 @@ CallReader::Progress CallReader::take(char byte) {
 }
 
 /// The progress of one JSON value. A number has no last byte, and a tag ends a value whose brackets were left open.
-CallReader::Progress CallReader::follow(char byte) {
+CallReader::Progress JsonCallReader::follow(char byte) {
     if (in_string_) {
         if (std::exchange(escaped_, false)) return Progress::going;
         escaped_ = byte == '\\';
@@ -57,13 +57,13 @@ CallReader::Progress CallReader::follow(char byte) {
     return closes && --depth_ == 0 ? Progress::complete : Progress::going;
 }
 
-CallReader::Progress CallReader::take_key(char byte) {
+CallReader::Progress JsonCallReader::take_key(char byte) {
     key_ += byte;
     if (follow(byte) == Progress::complete) part_ = Part::before_colon;
     return Progress::going;
 }
 
-CallReader::Progress CallReader::take_value(char byte) {
+CallReader::Progress JsonCallReader::take_value(char byte) {
     const Progress progress = follow(byte);
     if (progress != Progress::broken) value_ += byte;
     if (progress == Progress::going) return progress;
@@ -78,7 +78,7 @@ CallReader::Progress CallReader::take_value(char byte) {
     return Progress::going;
 }
 
-CallReader::Progress CallReader::take_argument(char byte) {
+CallReader::Progress JsonCallReader::take_argument(char byte) {
     const Progress progress = follow(byte);
     if (progress == Progress::broken) return progress;
     arguments_ += byte;
@@ -86,7 +86,7 @@ CallReader::Progress CallReader::take_argument(char byte) {
     return alone_ ? progress : Progress::going;
 }
 
-bool CallReader::wants_arguments() const {
+bool JsonCallReader::wants_arguments() const {
     return !has_arguments_ && (alone_ || key_ == R"("arguments")" || key_ == R"("parameters")");
 }
 
