@@ -83,7 +83,7 @@ def main() -> None:
     parser.add_argument("--servers", nargs="+", choices=SERVERS, default=SERVERS)
     parser.add_argument("--rates", nargs="+", type=float, default=[0.3, 0.6, 1.0])
     parser.add_argument("--requests", type=int, default=50)
-    parser.add_argument("--seed", type=int, default=101)
+    parser.add_argument("--seed", type=int, default=202)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
 
