@@ -3,12 +3,22 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/error.hpp"
 #include "generation/runner.hpp"
 #include "scheduling/speed.hpp"
 
 namespace baton::scheduling {
 
 inline constexpr std::uint32_t default_max_requests = 2048;
+
+/// For the files of all that a worker holds. It is half of what may wait on a link, so images cannot break one.
+inline constexpr std::size_t max_held_image_bytes = 256 << 20;
+
+inline std::size_t bytes_of(std::span<const generation::Image> images) {
+    std::size_t bytes = 0;
+    for (const generation::Image& image : images) bytes += image.file.size();
+    return bytes;
+}
 
 /// What a worker can hold. It is fixed when the worker starts.
 struct Capacity {
@@ -23,6 +33,15 @@ struct Capacity {
     generation::CacheShape shape;
     std::uint32_t max_requests = default_max_requests;  ///< The most that are admitted or waiting.
     std::uint32_t tile_tokens = 0;  ///< The largest tile of an image, which is a piece by itself; 0 with no projector.
+
+    /// Errc::would_block unless a worker can hold so many requests, and so many bytes of their images.
+    [[nodiscard]] Result<> check_holds(std::size_t requests, std::size_t image_bytes) const {
+        if (requests > max_requests) {
+            return fail(Errc::would_block, "a worker holds at most {} requests (--max-requests)", max_requests);
+        }
+        if (image_bytes <= max_held_image_bytes) return {};
+        return fail(Errc::would_block, "a worker holds at most {} MiB of images", max_held_image_bytes >> 20);
+    }
 
     /// Pieces that may wait on a prefill worker to be collected: at least four chunks' worth.
     [[nodiscard]] std::size_t offer_slots() const { return std::max(8U, 4 * (chunk_tokens / piece_tokens + 1)); }

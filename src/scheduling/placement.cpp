@@ -1,7 +1,6 @@
 #include "scheduling/placement.hpp"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "base/error.hpp"
@@ -84,7 +83,7 @@ std::optional<Placement::Choice> Placement::choose(Workers& workers, const gener
     std::pair<double, std::uint64_t> best_rank;
     for (auto worker = workers.begin(); worker != workers.end(); ++worker) {
         Forecast& forecast = worker->second.forecast;
-        if (length > forecast.capacity().context_tokens || worker->second.is_full()) continue;
+        if (length > forecast.capacity().context_tokens || !worker->second.check_room(request)) continue;
         forecast.advance(now);
         Choice choice{worker, forecast.unread(request.cache_scope, all_but_last(request.prompt))};
         if (request.score_prompt) choice.unread.begin = 0;
@@ -117,10 +116,10 @@ Result<Route> Placement::place(RequestId id, const generation::Request& request,
         return request.choices * forecast.predict_answer(prompt_tokens, answer_tokens) +
                (may_hand_off ? forecast.effort(choice.unread) : local_cost(choice));
     });
-    if (!decode && std::ranges::any_of(decoders_ | std::views::values, &Worker::is_full)) {
-        return fail(Errc::would_block, "the workers hold as many requests as --max-requests allows");
+    if (!decode) {
+        for (const auto& [other, worker] : decoders_) BATON_TRY(worker.check_room(request));
+        return fail(Errc::unavailable, "no decode worker is up");
     }
-    if (!decode) return fail(Errc::unavailable, "no decode worker is up");
     Worker& decoder = decode->worker->second;
 
     if (may_hand_off) decode->unread = decoder.forecast.unfetched(request.cache_scope, all_but_last(request.prompt));
@@ -151,13 +150,14 @@ Result<Route> Placement::place(RequestId id, const generation::Request& request,
     const std::uint32_t streams = std::min(request.choices, decoder.forecast.capacity().parallel);
     for (std::uint32_t i = 0; i < streams; ++i) decoder.forecast.add_answer(prompt_tokens, answer_tokens);
     ++decoder.requests;
+    decoder.image_bytes += bytes_of(request.images);
     for (Worker* worker : {&decoder, &reader.worker->second}) {
         worker->forecast.remember(request.cache_scope, all_but_last(request.prompt));
         worker->last_turn = ++turns_;
     }
     Route route{decode->worker->first};
     if (prefill) route.prefill = prefill->worker->first;
-    placed_[id] = {route, request.cache_scope, request.prompt, prompt_tokens, streams};
+    placed_[id] = {route, request.cache_scope, request.prompt, prompt_tokens, streams, bytes_of(request.images)};
     return route;
 }
 
@@ -181,6 +181,7 @@ void Placement::ended(RequestId id) {
     finish_reading(id, placed.route);
     if (Worker* decoder = find(placed.route.decode)) {
         --decoder->requests;
+        decoder->image_bytes -= placed.image_bytes;
         for (std::uint32_t i = 0; i < placed.streams; ++i) {
             decoder->forecast.remove_answer(placed.prompt_tokens, placed.streaming);
         }

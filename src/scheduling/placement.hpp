@@ -56,9 +56,12 @@ private:
         Forecast forecast;
         std::unordered_map<WorkerId, Link> links;
         std::uint64_t last_turn = 0;
-        std::uint32_t requests = 0;  ///< That it decodes.
+        std::uint32_t requests = 0;  ///< These two count what it decodes.
+        std::size_t image_bytes = 0;
 
-        [[nodiscard]] bool is_full() const { return requests >= forecast.capacity().max_requests; }
+        [[nodiscard]] Result<> check_room(const generation::Request& request) const {
+            return forecast.capacity().check_holds(requests + 1, image_bytes + bytes_of(request.images));
+        }
     };
     using Workers = std::map<WorkerId, Worker>;
     struct Placed {
@@ -67,6 +70,7 @@ private:
         std::vector<Token> tokens;  ///< The prompt and the first choice.
         std::uint32_t prompt_tokens = 0;
         std::uint32_t streams = 0;  ///< Its choices that can run at once.
+        std::size_t image_bytes = 0;
         bool streaming = false;
     };
     struct Choice {

@@ -6,19 +6,8 @@
 
 namespace baton::worker {
 
+using scheduling::bytes_of;
 using scheduling::Scheduler;
-
-namespace {
-
-constexpr std::size_t max_held_image_bytes = 1 << 30;
-
-std::size_t bytes_of(std::span<const generation::Image> images) {
-    std::size_t bytes = 0;
-    for (const generation::Image& image : images) bytes += image.file.size();
-    return bytes;
-}
-
-}  // namespace
 
 Result<std::unique_ptr<Worker>> Worker::start(const Parts& parts, cluster::Description self) {
     std::optional<Region> offers;
@@ -119,14 +108,11 @@ Result<> Worker::check_prompt(std::span<const Token> tokens, std::span<const gen
 
 /// Here and not in the scheduler, which would answer only after its step.
 Result<> Worker::check_room(const Open& open) const {
-    if (open_.size() >= self_.capacity.max_requests) {
-        return fail(Errc::would_block, "the worker holds the {} requests that --max-requests allows", open_.size());
+    std::size_t image_bytes = open.image_bytes;
+    if (image_bytes > 0) {
+        for (const auto& [job, other] : open_) image_bytes += other.image_bytes;
     }
-    if (open.image_bytes == 0) return {};
-    std::size_t held = open.image_bytes;
-    for (const auto& [job, other] : open_) held += other.image_bytes;
-    if (held <= max_held_image_bytes) return {};
-    return fail(Errc::would_block, "the worker holds as many images as it can, {} MiB", max_held_image_bytes >> 20);
+    return self_.capacity.check_holds(open_.size() + 1, image_bytes);
 }
 
 generation::Ticket Worker::open(JobId job, Open open, generation::Sink sink, Result<> valid, Engine::Command submit) {

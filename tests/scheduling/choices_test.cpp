@@ -86,5 +86,16 @@ TEST(Queue, ARequestIsRefusedOnlyWhenEveryWorkerIsFull) {
     EXPECT_EQ(run.outcomes[7].finish_seconds, 0);
 }
 
+TEST(Queue, ImagesCountByTheirBytesUntilTheirRequestEnds) {
+    scheduling::Placement placement(scheduling::Routing::prefix, LocalPrefill::automatic);
+    placement.add_worker(1, true, Scenario().capacity, slow_cpu);
+    const generation::Request request{.prompt = {-1, 1}, .images = {{std::string(32 << 20, 'x'), {{0, 1, 1}}}}};
+    for (scheduling::RequestId id = 0; id < 8; ++id) ASSERT_TRUE(placement.place(id, request, {}));
+    EXPECT_EQ(placement.place(8, request, {}).error().code, Errc::would_block);
+    EXPECT_TRUE(placement.place(9, {.prompt = {1}}, {}));
+    placement.ended(0);
+    EXPECT_TRUE(placement.place(10, request, {}));
+}
+
 }  // namespace
 }  // namespace baton::simulation
