@@ -49,7 +49,8 @@ Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_offer_late, Ti
         const bool scores = chunk.end > job.scored();
         if (scores) {
             chunk.end = std::min(chunk.end, chunk.begin + scored_tokens_in_a_step);
-            if ((scored_tokens += chunk.size()) > scored_tokens_in_a_step) break;
+            scored_tokens += chunk.size();
+            if (scored_tokens > scored_tokens_in_a_step) break;
         }
         if (prompt_tokens + chunk.size() > pace.chunk_tokens) break;
         const std::uint32_t whole = chunk.size();

@@ -116,8 +116,8 @@ TEST_F(RunnerTest, APromptScoresAsIfEachTokenHadBeenSampled) {
     const std::vector<generation::Slice> slices{{1, 0, std::span(tokens).last(3)},
                                                 {0, 0, std::span(tokens).first(40), false, true}};
     runner->run(slices).value();
-    std::vector<generation::Generated> scores;
-    for (std::size_t i = 0; i < 40; ++i) scores.push_back(runner->score(1, i, tokens[i + 1], 2).value());
+    std::vector<generation::Generated> scores(40);
+    for (std::size_t i = 0; i < 40; ++i) scores[i] = runner->score(1, i, tokens[i + 1], 2).value();
     runner->wipe();
     for (std::uint32_t i = 0; i < 40; ++i) {
         const generation::Slice slice{0, i, std::span(tokens).subspan(i, 1), true};

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <random>
+#include <ranges>
 
 #include "scheduling/simulation/cluster.hpp"
 
@@ -87,8 +88,8 @@ inline void expect_right(const Arrival& arrival, const Outcome& outcome, bool cu
         EXPECT_EQ(outcome.choices[choice], expected) << "choice " << choice;
     }
     if (!arrival.score_prompt || cut_short) return;
-    std::vector<float> scores;
-    for (const generation::Generated& token : outcome.report.prompt_scores) scores.push_back(token.logprob);
+    const std::vector<float> scores(
+        std::from_range, outcome.report.prompt_scores | std::views::transform(&generation::Generated::logprob));
     EXPECT_EQ(scores, right_scores(arrival.prompt));
     EXPECT_FALSE(outcome.report.remote_prefill);
 }

@@ -1,7 +1,6 @@
 """Choices share a prefill, scored prompts need none, and a full queue is refused at once."""
 
 import signal
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -47,12 +46,11 @@ def test_choices_share_one_transfer_and_its_cells(launch, tiny, architecture):
 @pytest.mark.parametrize("cache", ["--no-prefix-cache", "--prefix-cache-mib=8"])
 def test_choices_that_outnumber_the_seats_and_outgrow_the_cache_take_turns(launch, tiny, architecture, cache):
     model = tiny(architecture=architecture)
-    whole = launch.lone_worker(model, "--no-prefix-cache")
     crowded = launch.serve(model, DIVIDED, cache, "--kv-tokens=520", "--parallel=3")
+    whole = launch.lone_worker(model, "--no-prefix-cache")
     prompts = [prompt(100), prompt(70)]
-    with ThreadPoolExecutor(len(prompts)) as pool:
-        replies = list(pool.map(lambda tokens: crowded.complete(tokens, n=4, max_tokens=200, **DRAWN), prompts))
-    for tokens, reply in zip(prompts, replies, strict=True):
+    sent = [crowded.send("/v1/completions", completion(tokens, n=4, max_tokens=200, **DRAWN)) for tokens in prompts]
+    for tokens, reply in zip(prompts, map(read_json, sent), strict=True):
         assert reply["usage"]["completion_tokens"] == 800
         assert_each_choice_is_sound(reply, tokens, whole)
     crowded.wait_until_idle()
