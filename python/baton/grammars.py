@@ -37,6 +37,9 @@ def check_schemas() -> Callable[[list[str]], str]:
     thread = ThreadPoolExecutor(1)
 
     def fault(schemas: list[str]) -> str:
+        # llguidance 1.7 takes this keyword, but lets wrong values through where it meets `properties` or `allOf`.
+        if any('"patternProperties":{' in schema for schema in schemas):
+            return "patternProperties is not supported"
         grammar = "start: " + " | ".join(f'"{place}:" %json {schema}' for place, schema in enumerate(schemas))
         matcher = LLMatcher(tokenizer, grammar, log_level=0, limits=LLParserLimits(verbose_errors=False))
         return " ".join(NOT_FOR_CLIENTS.sub("", matcher.get_error()).split())[:MAX_REASON_LENGTH]

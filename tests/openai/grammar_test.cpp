@@ -143,6 +143,8 @@ TEST_F(Grammars, RefuseByNameWhatTheyCannotEnforce) {
                 AllOf(HasSubstr("uniqueItems"), HasSubstr("response_format")));
     EXPECT_THAT(why(format_of(R"({"not":{},"x-guidance":{"lenient":true}})")), HasSubstr(R"(\"not\")"));
     EXPECT_THAT(why(format_of(R"({"type":"string","format":"isbn"})")), HasSubstr("isbn"));
+    EXPECT_THAT(why(format_of(R"({"properties":{"ab":{}},"patternProperties":{"b":{"const":1}}})")),
+                HasSubstr("patternProperties"));
     EXPECT_THAT(why(format_of(R"({"$ref":"#/$defs/gone"})")), HasSubstr("gone"));
     EXPECT_THAT(why(format_of(R"({"type":"integer","minimum":2,"maximum":1})")), HasSubstr("minimum"));
     EXPECT_THAT(why(format_of(std::format(R"({{"title":"{}"}})", std::string(1 << 20, 'x')))), HasSubstr("1 MiB"));
