@@ -134,7 +134,8 @@ Result<> Answer::report(std::size_t index) {
         --open_choices_;
         Run& run = runs_[index / job_.options.choices];
         if (--run.open_choices == 0) run.ticket = {};
-        if ((held_bytes_ += slot.json.size()) > max_unstreamed_bytes) {
+        held_bytes_ += slot.json.size();
+        if (held_bytes_ > max_unstreamed_bytes) {
             return baton::fail(Errc::out_of_range, "the reply is longer than {} MiB; stream it, or ask for less",
                                max_unstreamed_bytes >> 20);
         }

@@ -53,7 +53,7 @@ private:
         rule("calls", calls());
         const std::string open = marker(markup_.call_open);
         const bool is_llama = markup_.call_form == CallForm::llama;
-        const std::string only_calls =
+        std::string only_calls =
             is_llama ? std::format("{}? calls", open) : std::format("{0} calls (SPACE? {0} calls)*", open);
         if (shape_.must_call) return only_calls;
         if (!shape_.content.empty()) return only_calls + " | content";

@@ -263,6 +263,13 @@ TEST_F(OpenAiApi, AnswersInValidJsonWhenACallIsBroken) {
     EXPECT_EQ(at(next, "/choices/0/finish_reason"), "tool_calls");
 }
 
+TEST_F(OpenAiApi, RefusesToHoldAReplyOfMoreThan64MiB) {
+    Script script(80'000, Generated{'a', -1, std::vector<generation::Alternative>(20, {'b', -1})});
+    script.front() = Started{};
+    std::get<Generated>(script.back()).finish = Finish::length;
+    EXPECT_THAT(ask(chat(R"(,"logprobs":true)"), script).body.substr(0, 200), HasSubstr("longer than 64 MiB"));
+}
+
 TEST_F(OpenAiApi, FailsWithAStatusBeforeTheFirstTokenAndWithAnEventAfterIt) {
     const http::Request streamed = chat(R"(,"stream":true)");
     EXPECT_EQ(ask(streamed, {Error{Errc::would_block, "full"}}).status, 429);

@@ -106,7 +106,7 @@ TEST_F(Grammars, HoldCallsToTheChoiceAndToStrictSchemas) {
     EXPECT_TRUE(accepts(named, other));
     EXPECT_FALSE(accepts(named, good));
 
-    for (const std::string& text : {std::string("No."), good, "So: " + good + " and " + other}) {
+    for (const std::string& text : {std::string("No."), good, std::format("So: {} and {}", good, other)}) {
         EXPECT_TRUE(accepts(tools, text)) << text;
     }
     EXPECT_FALSE(accepts(tools, "So: " + bad));

@@ -105,9 +105,10 @@ def test_structured_outputs_parse_into_their_types(server):
     with chat.stream(model="default", messages=HELLO, response_format=Weather) as stream:
         assert isinstance(stream.get_final_completion().choices[0].message.parsed, Weather)
 
-    unique = {"type": "json_schema", "json_schema": {"name": "set", "schema": {"uniqueItems": True}}}
-    with pytest.raises(openai.BadRequestError, match="uniqueItems"):
-        chat.create(model="default", messages=HELLO, response_format=unique)
+    for schema, complaint in (({"uniqueItems": True}, "uniqueItems"), ({"$ref": "#"}, "no way to go on")):
+        wrong = {"type": "json_schema", "json_schema": {"name": "wrong", "schema": schema}}
+        with pytest.raises(openai.BadRequestError, match=complaint):
+            chat.create(model="default", messages=HELLO, response_format=wrong)
 
 
 def test_a_seed_penalties_and_a_grammar_give_the_same_answer_divided(servers):
