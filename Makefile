@@ -12,6 +12,9 @@ LLAMA_BUILD ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),cuda cpu,cp
 JOBS ?= $(shell nproc)
 CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.cu')
 
+# The tests load NIXL from its own wheel, whose dependencies would bring PyTorch.
+NIXL := build/nixl/.nixl_cu12.mesonpy.libs/libnixl_capi.so
+
 .PHONY: run build test sanitize gpu-check lint format configure clean
 
 # make run ARGS="model.gguf --port 8080"
@@ -22,7 +25,8 @@ build: configure
 	cmake --build build/release -j $(JOBS) --target baton baton_python
 	cmake --install build/release > build/release/install.log
 
-test: build
+test: export BATON_NIXL_LIBRARY = $(CURDIR)/$(NIXL)
+test: build $(NIXL)
 	cmake --build build/release -j $(JOBS)
 	ctest --test-dir build/release --output-on-failure
 	pytest -q
@@ -54,6 +58,9 @@ format: .conda/ready
 
 configure: .conda/ready
 	cmake --preset release --log-level=warning -U "llama_*" -U "ggml_DIR" -U "GGML_*"
+
+$(NIXL): | .conda/ready
+	.conda/bin/python -m pip install --quiet --no-deps --upgrade --target build/nixl nixl-cu12==1.4.1
 
 .conda/ready: environment.yml
 	@test -n "$(CONDA)" || { echo "error: no micromamba, mamba or conda; get one at https://mamba.readthedocs.io" >&2; exit 1; }

@@ -28,7 +28,7 @@ struct AgentOptions {
     /// What peers should dial, best first, each "host" or "host:port" ("[::1]:port"). If empty, where it listens.
     std::vector<std::string> advertise;
     /// Transports to use, by name. If empty, those in BATON_TRANSPORTS, or else all. The fastest that works is used.
-    /// "cuda" brings "shm" with it.
+    /// "cuda" brings "shm" with it. "ucx" and "nixl" are used only if named, and do not encrypt.
     std::vector<std::string> transports;
     Encryption encryption = Encryption::between_hosts;
 };

@@ -59,7 +59,7 @@ class Agent(Closing):
         name: how peers see this agent. Random if empty.
         host, port: where to listen for TCP; "0.0.0.0" or "::" for every interface, and 0 for any free port.
         advertise: what peers should dial, best first, each "host" or "host:port". If empty, where it listens.
-        transports: those to use, by name. If empty, those in BATON_TRANSPORTS, or else all.
+        transports: those to use, by name. If empty, those in BATON_TRANSPORTS, or else all but ucx and nixl.
         """
         if not 0 <= port <= 65535:
             raise InvalidArgument(f"a port is between 0 and 65535, not {port}")

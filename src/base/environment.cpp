@@ -36,6 +36,10 @@ std::vector<std::string> transports() {
     return names;
 }
 
+std::optional<std::string> ucx_library() { return variable("BATON_UCX_LIBRARY"); }
+std::optional<std::string> nixl_library() { return variable("BATON_NIXL_LIBRARY"); }
+bool sets_for_ucx(const std::string& setting) { return variable(("UCX_" + setting).c_str()).has_value(); }
+
 std::optional<std::string> api_key() { return variable("BATON_API_KEY"); }
 
 void set_api_key(const std::string& key) { setenv("BATON_API_KEY", key.c_str(), 1); }

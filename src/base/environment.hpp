@@ -11,6 +11,12 @@ namespace baton::environment {
 /// BATON_TRANSPORTS, split at commas and in lower case. Empty if it is not set.
 std::vector<std::string> transports();
 
+/// BATON_UCX_LIBRARY and BATON_NIXL_LIBRARY: the files to load for those transports.
+std::optional<std::string> ucx_library();
+std::optional<std::string> nixl_library();
+/// Whether the variable named "UCX_" and then `setting` is set.
+bool sets_for_ucx(const std::string& setting);
+
 /// BATON_API_KEY, which keeps the key out of the process list.
 std::optional<std::string> api_key();
 /// Passes a key on to child processes that way.

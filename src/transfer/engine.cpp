@@ -23,11 +23,10 @@ Result<std::shared_ptr<Engine>> Engine::start(AgentOptions options) {
     BATON_LET(choice, choose_transports(options.transports));
     BATON_LET(descriptors, Driver::open_descriptors());
     if (options.name.empty()) options.name = random_id();
-    const bool chosen = choice.transports.size() < all_transports().size();
     auto engine = std::make_shared<Engine>(
         std::move(descriptors),
         ConnectSettings{options.name, std::move(choice.transports), options.encryption, choice.cuda});
-    BATON_TRY(engine->listen(options, chosen));
+    BATON_TRY(engine->listen(options, choice.by_name));
     engine->driver_.start(engine);
     return engine;
 }
@@ -44,6 +43,7 @@ Result<> Engine::listen(const AgentOptions& options, bool every_transport_is_nee
             return std::unexpected(listening.error());
         }
         settings_.transports.push_back(transport);
+        settings_.on_loopback |= listening->is_loopback;
         for (std::string& address : listening->addresses) {
             endpoints_.push_back({std::string(transport->name()), std::move(address)});
         }

@@ -23,6 +23,21 @@ set_tests_properties(transfer PROPERTIES
   ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/simulated_cuda
   FAIL_REGULAR_EXPRESSION "NVIDIA driver")
 
+# A process can load only one of the two. Neither is built with the sanitizers, so those builds leave them out.
+# UCX takes 0.4 s to hook a process's memory calls, and the suite starts hundreds of processes.
+if(NOT BATON_SANITIZE)
+  foreach(library ucx nixl)
+    add_test(NAME transfer_${library} COMMAND transfer_test --gtest_filter=*/${library})
+    set_tests_properties(transfer_${library} PROPERTIES TIMEOUT 600 FAIL_REGULAR_EXPRESSION " 0 tests"
+      ENVIRONMENT "BATON_TEST_LIBRARY=${library};UCX_MEM_EVENTS=n"
+      ENVIRONMENT_MODIFICATION "UCX_NET_DEVICES=unset:")
+  endforeach()
+  # Between hosts with no verbs, UCX uses TCP, where a peer's death takes other turns.
+  add_test(NAME transfer_ucx_on_tcp COMMAND transfer_test --gtest_filter=Faults.*/ucx:Libraries.*/ucx)
+  set_tests_properties(transfer_ucx_on_tcp PROPERTIES TIMEOUT 600 FAIL_REGULAR_EXPRESSION " 0 tests"
+    ENVIRONMENT "BATON_TEST_LIBRARY=ucx;UCX_MEM_EVENTS=n;UCX_TLS=tcp;UCX_NET_DEVICES=lo")
+endif()
+
 add_executable(read_blocks ${PROJECT_SOURCE_DIR}/examples/read_blocks.cpp)
 target_link_libraries(read_blocks PRIVATE baton::transfer)
 add_test(NAME read_blocks COMMAND read_blocks)

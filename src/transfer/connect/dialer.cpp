@@ -46,7 +46,9 @@ void Dialer::dial_next() {
     while (!untried_.empty() && (attempts_.empty() || attempts_.back().target.transport == untried_[0].transport)) {
         Target target = std::move(untried_.front());
         untried_.pop_front();
-        auto socket = target.transport->dial(target.address);
+        auto socket = target.transport->may_dial(target.address, settings_.on_loopback).and_then([&] {
+            return target.transport->dial(target.address);
+        });
         if (!socket) {
             note_failure(target, socket.error());
             continue;

@@ -16,6 +16,7 @@ struct ConnectSettings {
     std::vector<const Transport*> transports;  ///< Fastest first.
     Encryption encryption = Encryption::between_hosts;
     bool cuda = true;
+    bool on_loopback = false;
 };
 
 struct Connection {

@@ -20,7 +20,7 @@ Result<std::optional<std::string>> Greeting::hear() {
 
 Result<std::unique_ptr<Channel>> Greeting::finish(bool encrypted, Side side) {
     watch_.reset();
-    if (!encrypted) return transport_.open(tls_->release(), side);
+    if (!encrypted) return transport_.open(std::move(tls_), side);
     tls_->read_ahead();
     return std::move(tls_);
 }

@@ -91,7 +91,10 @@ Result<> Remote::on_frame(const wire::Frame& frame) {
                 return Result<>();
             });
         case Kind::share:
-            return open<wire::Share>(frame, [&](const auto& share, std::string_view) {
+            return open<wire::Share>(frame, [&](const auto& share, std::string_view key) {
+                if (KeyedPuts* puts = channel_->keyed_puts()) return puts->take_key(share.region, key);
+                // A channel that has just broken has no keyed puts, and is about to say so.
+                if (!key.empty()) return Result<>();
                 return shares_.accept(share, *channel_).transform([&](const auto& mapping) {
                     if (share.writable != 0) windows_.add(share.region, mapping);
                 });
@@ -99,6 +102,7 @@ Result<> Remote::on_frame(const wire::Frame& frame) {
         case Kind::unshare:
             return open<wire::Unshare>(frame, [&](const auto& unshare, std::string_view) {
                 windows_.close(unshare.region);
+                if (KeyedPuts* puts = channel_->keyed_puts()) puts->drop_key(unshare.region);
                 return on_sharing(frame);
             });
         case Kind::device_done: return open<wire::DeviceDone>(frame, std::bind_front(&Remote::on_device_done, this));

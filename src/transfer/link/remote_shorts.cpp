@@ -32,14 +32,21 @@ Result<> Remote::notify(std::string_view message) {
 
 Result<> Remote::put(RegionId region, std::uint64_t offset, std::span<const std::byte> bytes) {
     // A direct store must not overtake a put that is still in the queue.
-    const bool may_store = last_queued_put_ <= shorts_flushed_ && windows_.has(region);
-    if (may_store && windows_.select(region).put(region, offset, bytes)) return {};
+    const bool may_store = last_queued_put_ <= shorts_flushed_;
+    if (may_store && windows_.has(region) && windows_.select(region).put(region, offset, bytes)) return {};
+    KeyedPuts* keyed = channel_ ? channel_->keyed_puts() : nullptr;
+    const bool has_key = keyed != nullptr && keyed->has_key(region);
+    if (may_store && has_key && keyed->put_short(region, offset, bytes)) {
+        ++shorts_queued_;
+        driver_.posted(*this);
+        return {};
+    }
     BATON_TRY(admit_short());
     windows_.deselect();
     last_queued_put_ = shorts_queued_;
     writer_.add(wire::Put{offset, region, metadata_.epoch},
                 {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-    if (flushes_.empty() && windows_.has(region)) add_flush(++last_id_);
+    if (flushes_.empty() && (has_key || windows_.has(region))) add_flush(++last_id_);
     driver_.posted(*this);
     return {};
 }

@@ -132,7 +132,7 @@ Result<> Session::apply_put(const wire::Put& put, std::string_view bytes) {
     const Extent extent{put.region, static_cast<std::uint32_t>(bytes.size()), put.offset};
     if (!extent.fits_in(region->bytes.size())) return outside_region(extent, region->bytes.size());
     store_small(region->bytes.data() + put.offset, std::as_bytes(std::span(bytes)));
-    if (region->access == Access::put_short) shares_.offer(*region, *channel_, writer_);
+    if (region->access == Access::put_short) shares_.offer_for_puts(registry_.share(put.region), *channel_, writer_);
     return {};
 }
 

@@ -14,8 +14,17 @@ bool Shares::offer(const LocalRegion& region, Channel& channel, FrameWriter& wri
     return true;
 }
 
+void Shares::offer_for_puts(const std::shared_ptr<const LocalRegion>& region, Channel& channel, FrameWriter& writer) {
+    KeyedPuts* puts = channel.keyed_puts();
+    if (puts == nullptr) {
+        offer(*region, channel, writer);
+    } else if (keyed_.insert(region->id).second) {
+        if (const auto key = puts->make_key(region)) writer.add(wire::Share{region->id, 1}, *key);
+    }
+}
+
 void Shares::withdraw(RegionId region, FrameWriter& writer) {
-    if (ours_.erase(region) > 0) writer.add(wire::Unshare{region});
+    if (ours_.erase(region) + keyed_.erase(region) > 0) writer.add(wire::Unshare{region});
 }
 
 Result<std::shared_ptr<Mapping>> Shares::accept(const wire::Share& share, Channel& channel) {
@@ -48,6 +57,7 @@ Result<> Shares::copy_out(std::span<const Extent> extents, IoList& to) {
 
 void Shares::clear() {
     ours_.clear();
+    keyed_.clear();
     theirs_.clear();
 }
 

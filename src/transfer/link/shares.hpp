@@ -15,6 +15,8 @@ class Shares {
 public:
     /// Has the peer map our region, if it does not yet. False if it cannot be mapped; the caller checks access.
     bool offer(const LocalRegion& region, Channel& channel, FrameWriter& writer);
+    /// Lets the peer put into our region directly, by a key or else by mapping it.
+    void offer_for_puts(const std::shared_ptr<const LocalRegion>& region, Channel& channel, FrameWriter& writer);
     void withdraw(RegionId region, FrameWriter& writer);
 
     /// Maps the peer's region, whose descriptor is waiting in the channel.
@@ -28,6 +30,7 @@ public:
 
 private:
     boost::unordered_flat_set<RegionId> ours_;
+    boost::unordered_flat_set<RegionId> keyed_;
     boost::unordered_flat_map<RegionId, std::shared_ptr<Mapping>> theirs_;
     IoList from_;
 };

@@ -51,6 +51,8 @@ public:
     bool remove(RegionId id) { return regions_.erase(id) > 0; }
 
     [[nodiscard]] Result<const LocalRegion*> find(RegionId id, const Claim& claim) const;
+    /// For a holder that may outlast the registration. The region must exist.
+    [[nodiscard]] const std::shared_ptr<const LocalRegion>& share(RegionId id) const { return regions_.at(id); }
 
     /// Checks every extent's region, access and range, and fills `out`. Extents in a device's memory give addresses
     /// that the CPU must not touch: see Stage.

@@ -59,8 +59,8 @@ public:
 
     [[nodiscard]] bool needs_encryption(int /*socket*/, Encryption /*policy*/) const override { return false; }
 
-    [[nodiscard]] Result<std::unique_ptr<Channel>> open(Fd socket, Side side) const override {
-        return open_ring_channel(std::move(socket), side);
+    [[nodiscard]] Result<std::unique_ptr<Channel>> open(std::unique_ptr<TlsChannel> session, Side side) const override {
+        return open_ring_channel(session->release(), side);
     }
 };
 

@@ -59,7 +59,7 @@ public:
         BATON_LET(candidates, Address::resolve(options.host, options.port));
         BATON_LET(socket, listen_on(candidates.front()));
         const Address bound = Address::of_socket(socket.get());
-        Listening listening{std::move(socket), {}};
+        Listening listening{std::move(socket), {}, bound.is_loopback()};
         const auto offer = [&](const std::vector<Address>& addresses) {
             for (const Address& address : addresses) listening.addresses.push_back(address.to_string());
         };
@@ -85,8 +85,9 @@ public:
         return policy != Encryption::never;
     }
 
-    [[nodiscard]] Result<std::unique_ptr<Channel>> open(Fd socket, Side /*side*/) const override {
-        return std::make_unique<SocketChannel>(std::move(socket));
+    [[nodiscard]] Result<std::unique_ptr<Channel>> open(std::unique_ptr<TlsChannel> session,
+                                                        Side /*side*/) const override {
+        return std::make_unique<SocketChannel>(session->release());
     }
 };
 

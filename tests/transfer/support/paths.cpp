@@ -1,6 +1,7 @@
 #include "transfer/support/paths.hpp"
 
 #include <atomic>
+#include <cstdlib>
 #include <thread>
 
 #include "transfer/support/device_memory.hpp"
@@ -11,12 +12,20 @@ AgentOptions Path::options(std::string agent) const {
     return {.name = std::move(agent), .host = host, .transports = {transport}, .encryption = encryption};
 }
 
+std::vector<Path> library_paths() {
+    const char* library = std::getenv("BATON_TEST_LIBRARY");
+    if (library == nullptr) return {};
+    return {{.label = library, .transport = library, .name = library}};
+}
+
 std::vector<Path> host_paths() {
-    return {{.label = "ring", .transport = "shm", .name = "shm-ring"},
-            {.label = "mapped", .transport = "shm", .name = "shm-mapped", .allocated = true},
-            {.label = "tcp", .transport = "tcp", .name = "tcp"},
-            {.label = "tls", .transport = "tcp", .name = "tcp-tls", .encryption = Encryption::always},
-            {.label = "ipv6", .transport = "tcp", .name = "tcp", .allocated = true, .host = "::1"}};
+    std::vector<Path> paths{{.label = "ring", .transport = "shm", .name = "shm-ring"},
+                            {.label = "mapped", .transport = "shm", .name = "shm-mapped", .allocated = true},
+                            {.label = "tcp", .transport = "tcp", .name = "tcp"},
+                            {.label = "tls", .transport = "tcp", .name = "tcp-tls", .encryption = Encryption::always},
+                            {.label = "ipv6", .transport = "tcp", .name = "tcp", .allocated = true, .host = "::1"}};
+    paths.append_range(library_paths());
+    return paths;
 }
 
 std::vector<Path> device_paths() {

@@ -28,6 +28,8 @@ struct Path {
 
 std::vector<Path> all_paths();
 std::vector<Path> host_paths();
+/// The transport in BATON_TEST_LIBRARY, if any. A process can load only one, so each has a run of its own.
+std::vector<Path> library_paths();
 std::vector<Path> device_paths();
 std::vector<Path> tcp_paths();
 std::vector<Path> path_named(std::string_view label);

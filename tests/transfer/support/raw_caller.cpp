@@ -23,7 +23,7 @@ Result<Welcome> RawCaller::greet(std::string_view hello) {
     BATON_TRY(record);
     BATON_LET(welcome, decode_versioned<Welcome>(*record, "greeting"));
     BATON_TRY(wire::result_of(welcome.status, welcome.message));
-    channel_ = welcome.encrypted ? std::move(tls_) : must(transport_->open(tls_->release(), Side::dialer));
+    channel_ = welcome.encrypted ? std::move(tls_) : must(transport_->open(std::move(tls_), Side::dialer));
     return welcome;
 }
 

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "transfer/staged/endpoint.hpp"
+#include "transfer/transport.hpp"
+
+namespace baton::transfer::staged {
+
+/// A shared library that stays loaded.
+class SharedLibrary {
+public:
+    /// The first of these files that loads. The error gives the loader's words for the last.
+    static Result<SharedLibrary> open(const std::vector<std::string>& files);
+
+    template <class Function>
+    void find(Function*& function, const char* name) {
+        function = reinterpret_cast<Function*>(address_of(name));
+    }
+    /// Fails if a function was not found.
+    [[nodiscard]] Result<> complete() const { return complete_; }
+
+private:
+    explicit SharedLibrary(void* handle) : handle_(handle) {}
+    void* address_of(const char* name);
+
+    void* handle_;
+    Result<> complete_;
+};
+
+/// A transport that finds its peer as "tcp" does, and then leaves the bytes to a library.
+class LibraryTransport final : public Transport {
+public:
+    struct Library {
+        std::string_view name;
+        /// Called until it has succeeded, by one thread at a time. It says what it has loaded.
+        Result<std::string> (*load)();
+        std::string_view how_to_install;
+        Opener open;
+    };
+
+    explicit LibraryTransport(const Library& library) : library_(library) {}
+
+    [[nodiscard]] std::string_view name() const override { return library_.name; }
+    [[nodiscard]] bool loads_library() const override { return true; }
+    [[nodiscard]] std::vector<TransportStatus> probe() const override;
+    [[nodiscard]] Result<Listening> listen(const AgentOptions& options) const override;
+    [[nodiscard]] Result<> may_dial(const std::string& address, bool from_loopback) const override;
+    [[nodiscard]] Result<Fd> dial(const std::string& address) const override;
+    [[nodiscard]] bool needs_encryption(int /*socket*/, Encryption /*policy*/) const override { return false; }
+    [[nodiscard]] Result<std::unique_ptr<Channel>> open(std::unique_ptr<TlsChannel> session, Side side) const override;
+
+private:
+    [[nodiscard]] Result<std::string> load() const;
+
+    Library library_;
+};
+
+}  // namespace baton::transfer::staged
