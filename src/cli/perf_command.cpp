@@ -111,7 +111,8 @@ void add_perf_command(CLI::App& app, Action& action) {
 
     auto* test = command.add_option("test", plan.test, "What to measure")
                      ->check(CLI::IsMember(std::vector<std::string>(perf::test_names.begin(), perf::test_names.end())));
-    command.add_option("--transport", settings->transport, "cuda, shm or tcp; by default the fastest that works");
+    command.add_option("--transport", settings->transport,
+                       "cuda, shm, tcp, ucx or nixl; by default the fastest of the first three that works");
     command.add_option("--size", plan.sizes, "Of a message (8) or a block (32KiB); a list runs each")
         ->delimiter(',')
         ->allow_extra_args(false)

@@ -66,6 +66,7 @@ Result<int> run(const Serve& serve) {
     }
     const cluster::FrontSettings& front = serve.router.front;
     environment::set_api_key(front.api_key);
+    worker::warn_of_backend(serve.worker);
     BATON_LET(workers, plan(serve));
     BATON_LET(log_folder, make_log_folder());
     Supervisor supervisor(log_folder, front.api_key);

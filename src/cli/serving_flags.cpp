@@ -119,9 +119,9 @@ CLI::App* add_model_flags(CLI::App& command, worker::ModelSettings& settings) {
                      "The most tokens for an image, if the model lets that vary. Default: the model's, up to 1024")
         ->check(CLI::Range(1, 1 << 15));
     group->add_option("--served-name", settings.served_name, "The model's name in the API. Default: its file's");
-    group->add_option("--backend", "What moves the KV cache; this build has only Baton's own transfer engine")
-        ->default_str("baton")
-        ->check(CLI::IsMember({"baton"}, CLI::ignore_case));
+    add_choice<std::string>(*group, "--backend", settings.backend,
+                            {{"baton", "baton"}, {"ucx", "ucx"}, {"nixl", "nixl"}},
+                            "What moves the KV cache; ucx and nixl do not encrypt it");
     return group;
 }
 

@@ -39,6 +39,11 @@ Result<http::Url> own_url(const Settings& settings, std::uint16_t port, const st
 AgentOptions agent_options(const Settings& settings, const cluster::Description& self, const http::Url& url) {
     AgentOptions options{.name = self.id,
                          .encryption = settings.plaintext ? Encryption::never : Encryption::between_hosts};
+    if (settings.model.backend != "baton") {
+        options.transports = {settings.model.backend};
+        // These libraries listen at both ends of a connection.
+        options.host = settings.front.host;
+    }
     // Only a prefill worker is read from.
     if (settings.role == cluster::Role::prefill) {
         options.host = settings.front.host;
@@ -57,7 +62,14 @@ std::string model_name(const Settings& settings) {
 
 }  // namespace
 
+void warn_of_backend(const ModelSettings& settings) {
+    if (settings.backend == "baton") return;
+    spdlog::warn("the {} back end does not encrypt the KV cache or guard its ports; use it only on a trusted network",
+                 settings.backend);
+}
+
 Result<> run(const Settings& settings) {
+    warn_of_backend(settings.model);
     std::optional<http::Url> router;
     if (!settings.join.empty()) {
         BATON_LET(url, http::parse_url(settings.join));

@@ -26,6 +26,7 @@ struct ModelSettings {
     double gap_budget_ms = 100;
     double hand_off_timeout_seconds = 60;
     std::string served_name;
+    std::string backend = "baton";  ///< Or the name of a transport that runs on another library.
     std::filesystem::path projector_file;
     std::optional<std::uint32_t> image_tokens;
 };
@@ -40,6 +41,9 @@ struct Settings {
     std::uint16_t transfer_port = 0;
     bool plaintext = false;
 };
+
+/// Logs what the back end leaves unprotected, if anything.
+void warn_of_backend(const ModelSettings& settings);
 
 /// Loads the model and serves until a signal, or until a router refuses this worker.
 Result<> run(const Settings& settings);

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "base/overloaded.hpp"
+#include "transfer/transport.hpp"
 
 namespace baton::worker {
 
@@ -189,8 +190,10 @@ void Worker::on_event(JobId job, generation::Event event) {
     if (auto* started = std::get_if<generation::Started>(&event)) {
         started->decode_worker = self_.id;
         PrefillClient* client = client_of(job);
-        if (started->remote_prefill) started->backend = "baton";
-        if (started->remote_prefill && client != nullptr) started->transport = client->transport();
+        if (started->remote_prefill) {
+            if (client != nullptr) started->transport = client->transport();
+            started->backend = transfer::loads_library(started->transport) ? started->transport : "baton";
+        }
         if (client != nullptr) client->stop(job);
         if (!started->fallback.empty()) {
             spdlog::warn("request {} fell back to local prefill: {}", entry->second.request_id, started->fallback);

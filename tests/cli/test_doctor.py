@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 
 from support.cuda import with_simulated_cuda
+from support.libraries import LIBRARIES
 from support.servers import PROGRAM
 
 
 def doctor(*arguments, transports="", environment=os.environ):
-    environment = environment | {"BATON_TRANSPORTS": transports}
+    environment = environment | {"BATON_TRANSPORTS": transports, "UCX_MEM_EVENTS": "n"}
     return subprocess.run([PROGRAM, "doctor", *arguments], capture_output=True, text=True, timeout=60, env=environment)
 
 
@@ -30,9 +31,22 @@ def test_every_transport_is_listed_with_a_reason(report):
     assert all(transport["reason"] for transport in transports.values())
     assert transports["shm"]["available"] is True
     assert transports["tcp"]["available"] is True
-    for name in ("ucx", "nixl"):
-        assert transports[name]["available"] is False
-        assert "not in this build" in transports[name]["reason"]
+
+
+@pytest.mark.parametrize("name", LIBRARIES)
+def test_each_library_is_tried(report, name):
+    transport = by_name(report)[name]
+    assert transport["available"] is True, transport["reason"]
+    assert "not encrypted" in transport["reason"]
+
+
+def test_a_missing_library_comes_with_how_to_install_it(tmp_path):
+    missing = {f"BATON_{name}_LIBRARY": str(tmp_path / "absent.so") for name in ("UCX", "NIXL")}
+    transports = by_name(doctor("--json", environment=os.environ | missing))
+    for name, command in {"ucx": "conda install", "nixl": "pip install --no-deps nixl"}.items():
+        assert not transports[name]["available"]
+        assert "absent.so" in transports[name]["reason"]
+        assert command in transports[name]["reason"]
 
 
 def test_cuda_is_tried_or_says_what_is_missing():

@@ -1,19 +1,22 @@
 #include "measure/transfer/transport_check.hpp"
 
-#include <algorithm>
-#include <array>
+#include <sys/mman.h>
 
+#include <algorithm>
+#include <fstream>
+#include <thread>
+
+#include "base/child_process.hpp"
+#include "base/clock.hpp"
+#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "measure/transfer/block_loops.hpp"
+#include "transfer/transport.hpp"
 
 namespace baton::perf {
 namespace {
 
-/// Transports that a build may lack, with what to do instead.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 2> optional_transports{{
-    {"ucx", "use shm on one host and tcp between hosts"},
-    {"nixl", "programs written for NIXL can run on shm and tcp, through baton.nixl"},
-}};
+constexpr std::chrono::seconds time_for_a_library{20};
 
 /// A probe's name is a transport's, or that and a feature, as in "tcp-ipv6".
 AgentOptions options_for(const std::string& probe) {
@@ -38,19 +41,45 @@ Result<> round_trip(const std::string& probe) {
     return carry_out({PoolOrder::check, 1, plan.workload.pool_bytes}, plan, returned.view());
 }
 
+/// The same in another process, because a library cannot be unloaded, and UCX and NIXL cannot share a process.
+Result<> round_trip_apart(const std::string& transport) {
+    const Fd output(memfd_create("output", MFD_CLOEXEC));
+    if (!output) return fail_errno("cannot create a file for a trial's output");
+    BATON_LET(child, ChildProcess::start({.command = {environment::executable(), "perf", "kv_blocks", "--transport",
+                                                      transport, "--pool=1MiB", "--rounds=1", "--warm-up=0"},
+                                          .output = output.get(),
+                                          .errors = output.get()}));
+    const Time deadline = Clock::now() + time_for_a_library;
+    while (!child.poll() && Clock::now() < deadline) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    if (!child.poll()) return fail(Errc::timed_out, "a trial transfer took over {} s", time_for_a_library.count());
+    if (child.poll() == 0) return {};
+    std::ifstream lines(std::format("/dev/fd/{}", output.get()));
+    constexpr std::string_view prefix = "error: ";
+    for (std::string line; std::getline(lines, line);) {
+        if (line.starts_with(prefix)) return fail(Errc::unavailable, "{}", line.substr(prefix.size()));
+    }
+    return fail(Errc::unavailable, "a trial transfer ended with status {}", child.wait());
+}
+
+TransportStatus check_library(const std::string& name) {
+    const std::vector<std::string> chosen = environment::transports();
+    if (!chosen.empty() && !std::ranges::contains(chosen, name)) {
+        return {name, false, "BATON_TRANSPORTS leaves it out; unset that variable"};
+    }
+    const Result<> worked = round_trip_apart(name);
+    return {name, worked.has_value(), worked ? "used only when chosen by name; not encrypted" : worked.error().message};
+}
+
 }  // namespace
 
 std::vector<TransportStatus> check_transports() {
     std::vector<TransportStatus> statuses = probe_transports();
     for (TransportStatus& status : statuses) {
-        if (!status.available) continue;
-        if (const Result<> worked = round_trip(status.name); !worked) {
+        if (transfer::loads_library(status.name)) {
+            status = check_library(status.name);
+        } else if (const Result<> worked = status.available ? round_trip(status.name) : Result<>(); !worked) {
             status = {status.name, false, "a trial transfer failed: " + worked.error().message};
         }
-    }
-    for (const auto& [name, instead] : optional_transports) {
-        if (std::ranges::contains(statuses, name, &TransportStatus::name)) continue;
-        statuses.push_back({std::string(name), false, std::format("not in this build; {}", instead)});
     }
     return statuses;
 }
