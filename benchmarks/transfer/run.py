@@ -90,7 +90,7 @@ def main() -> int:
     if not entries:
         sys.exit("error: none of those programs takes part in those parts")
     used = {entry.program for entry in entries}
-    programs.prepare(used | {"limits"})
+    programs.prepare(used | {"limits"} | {entry.job.transport for entry in entries})
     if used - set(PROGRAMS[:3]):
         leave_the_network()
 
