@@ -10,6 +10,7 @@ dependencies:
   - llama.cpp=9222=cpu*
   - libboost-devel=1.91
   - cli11=2
+  - yaml-cpp=0.8
   - spdlog=1
   - xxhash=0.8
   - openssl=3

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <boost/algorithm/string.hpp>
+#include <charconv>
 #include <cstdlib>
 
 namespace baton::environment {
@@ -12,6 +13,13 @@ namespace {
 std::optional<std::string> variable(const char* name) {
     const char* value = std::getenv(name);
     if (value == nullptr || *value == '\0') return std::nullopt;
+    return value;
+}
+
+std::optional<std::uint32_t> number(const char* name) {
+    const std::string text = variable(name).value_or("");
+    std::uint32_t value = 0;
+    if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) return std::nullopt;
     return value;
 }
 
@@ -43,6 +51,19 @@ bool sets_for_ucx(const std::string& setting) { return variable(("UCX_" + settin
 std::optional<std::string> api_key() { return variable("BATON_API_KEY"); }
 
 void set_api_key(const std::string& key) { setenv("BATON_API_KEY", key.c_str(), 1); }
+
+std::optional<Rank> rank() {
+    // Open MPI, then MPICH and its kin. Slurm is last, since mpirun may run inside one of its jobs; and a batch script
+    // has a SLURM_PROCID too, but is not a step.
+    for (const auto& [index_name, size_name] : {std::pair{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                                {"PMI_RANK", "PMI_SIZE"},
+                                                {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
+        const auto index = number(index_name);
+        const auto size = number(size_name);
+        if (index && size && *index < *size) return Rank{*index, *size};
+    }
+    return std::nullopt;
+}
 
 std::string log_level() { return variable("BATON_LOG").value_or("info"); }
 

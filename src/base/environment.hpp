@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -21,6 +22,14 @@ bool sets_for_ucx(const std::string& setting);
 std::optional<std::string> api_key();
 /// Passes a key on to child processes that way.
 void set_api_key(const std::string& key);
+
+struct Rank {
+    std::uint32_t index = 0;
+    std::uint32_t size = 0;
+};
+
+/// This process's place among those that mpirun or srun started.
+std::optional<Rank> rank();
 
 /// BATON_LOG: "debug" adds llama.cpp's own log.
 std::string log_level();

@@ -1,4 +1,5 @@
 find_package(CLI11 CONFIG REQUIRED)
+find_package(yaml-cpp CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(baton ${sources})
@@ -6,7 +7,7 @@ set_target_properties(baton PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY
 target_compile_definitions(baton PRIVATE CLI11_COMPILE)
 # CLI11's templates are slow to optimise. Not -O0: the linker keeps these files' copies of shared inline functions.
 target_compile_options(baton PRIVATE -O1)
-target_link_libraries(baton PRIVATE CLI11::CLI11 baton_worker baton_router baton_model baton_measure_transfer baton_measure_serving)
+target_link_libraries(baton PRIVATE CLI11::CLI11 yaml-cpp::yaml-cpp baton_worker baton_router baton_model baton_measure_transfer baton_measure_serving)
 install(TARGETS baton COMPONENT program)
 
 # For doctor, which asks ggml for its devices.

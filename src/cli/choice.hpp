@@ -18,9 +18,10 @@ CLI::Option* add_choice(CLI::App& command, const std::string& flag, T& target,
     const auto take = [&target, choices](const std::string& word) {
         target = std::ranges::find(choices, word, &Choice::first)->second;
     };
+    const auto held = std::ranges::find(choices, target, &Choice::second);
     return command.add_option_function<std::string>(flag, take, help)
         ->transform(CLI::IsMember(words, CLI::ignore_case))
-        ->default_str(std::ranges::find(choices, target, &Choice::second)->first);
+        ->default_str(held == choices.end() ? "" : held->first);
 }
 
 }  // namespace baton::cli

@@ -5,6 +5,8 @@
 
 #include "cli/choice.hpp"
 #include "cli/commands.hpp"
+#include "cli/configured_worker.hpp"
+#include "cli/flag_values.hpp"
 #include "cli/model_file.hpp"
 #include "cli/serving_flags.hpp"
 
@@ -16,10 +18,13 @@ void add_worker_command(CLI::App& app, Action& action) {
     command->footer(
         "Examples:\n"
         "  baton worker model.gguf --port 8000\n"
+        "  mpirun -n 2 baton worker -c cluster.yaml\n"
         "  baton worker model.gguf --role prefill --host 0.0.0.0 --join http://router:8000");
     const auto model = std::make_shared<std::string>();
     const auto settings = std::make_shared<worker::Settings>();
+    const auto config = std::make_shared<std::string>();
     add_model_argument(*command, *model);
+    add_config_flag(*command, *config);
     add_choice(*command, "--role", settings->role,
                {{"prefill", Role::prefill}, {"decode", Role::decode}, {"both", Role::both}},
                "Whether it reads prompts for others, writes answers, or does both for itself");
@@ -38,6 +43,7 @@ void add_worker_command(CLI::App& app, Action& action) {
     command->callback([=, &action] {
         if (front->count("--port") == 0 && settings->join.empty()) settings->front.port = router::Settings().front.port;
         action = [=]() -> Result<int> {
+            if (!config->empty()) return become_worker(*config, given_flags({command})).transform([] { return 0; });
             BATON_LET(file, find_model_file(*model));
             if (!file) return 1;
             settings->model_file = *file;
@@ -50,9 +56,18 @@ void add_router_command(CLI::App& app, Action& action) {
     CLI::App* command = app.add_subcommand("router", "Run one router, which workers then join");
     command->footer("Example:\n  BATON_API_KEY=secret baton router --host 0.0.0.0 --port 8000");
     const auto settings = std::make_shared<router::Settings>();
+    const auto config = std::make_shared<std::string>();
+    add_config_flag(*command, *config);
     add_front_flags(*command, settings->front);
     add_routing_flags(*command, *settings);
-    command->callback([=, &action] { action = [=] { return router::run(*settings).transform([] { return 0; }); }; });
+    command->callback([=, &action] {
+        action = [=]() -> Result<int> {
+            BATON_LET(setup, read_setup(*config));
+            show_notes(setup);
+            fill_router_flags(*command, setup);
+            return router::run(*settings).transform([] { return 0; });
+        };
+    });
 }
 
 void add_pull_command(CLI::App& app, Action& action) {

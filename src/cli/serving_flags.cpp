@@ -1,22 +1,34 @@
 #include "cli/serving_flags.hpp"
 
-#include <boost/algorithm/string/join.hpp>
-
 #include "base/environment.hpp"
 #include "cli/choice.hpp"
+#include "cli/translations.hpp"
 #include "model/weights.hpp"
 
 namespace baton::cli {
 namespace {
 
 constexpr std::uint32_t most_tokens = 1 << 28;
+constexpr std::uint32_t most_chunk_tokens = 8192;
+constexpr std::uint32_t most_buffer_tokens = 1 << 20;
+
+void in_file(Keys* keys, const Key& key, CLI::Option* option) {
+    if (!key.name.empty()) option->description(option->get_description() + ". In a file: " + key.name);
+    if (keys != nullptr) (*keys)[option->get_name()] = key;
+}
 
 }  // namespace
 
-void add_model_argument(CLI::App& command, std::string& model) {
-    command.add_option("MODEL", model,
-                       "A GGUF file, a folder or a Hugging Face name (owner/repo or owner/repo:quant). "
-                       "Default: a small instruction-tuned model");
+void add_model_argument(CLI::App& command, std::string& model, Keys* keys) {
+    in_file(keys, {.alike = true},
+            command.add_option("MODEL", model,
+                               "A GGUF file, a folder or a Hugging Face name (owner/repo or owner/repo:quant). "
+                               "Default: a small instruction-tuned model"));
+}
+
+void add_config_flag(CLI::App& command, std::string& file) {
+    command.add_option("-c,--config", file, "A YAML file of settings, in TensorRT-LLM's format. Flags override it")
+        ->type_name("FILE");
 }
 
 void add_device_list(CLI::App& group, const std::string& flag, std::vector<std::string>& names,
@@ -28,14 +40,16 @@ void add_device_list(CLI::App& group, const std::string& flag, std::vector<std::
         ->default_str("");
 }
 
-CLI::App* add_front_flags(CLI::App& command, cluster::FrontSettings& settings) {
+CLI::App* add_front_flags(CLI::App& command, cluster::FrontSettings& settings, Keys* keys) {
     CLI::App* group = command.add_option_group("Listening");
-    group->add_option("--host", settings.host, "The address to listen on");
+    in_file(keys, {"hostname", translate::host},
+            group->add_option("--host", settings.host, "The address to listen on"));
     group->add_option("--port", settings.port, "The port to listen on; 0 takes any free one");
     settings.api_key = environment::api_key().value_or("");
     group->add_option("--api-key", settings.api_key, "The key that clients must send. Default: BATON_API_KEY")
         ->default_str("");
-    group->add_flag("--no-api-key", settings.no_api_key, "Allow the API off loopback without a key");
+    in_file(keys, {.translate = translate::truth},
+            group->add_flag("--no-api-key", settings.no_api_key, "Allow the API off loopback without a key"));
     settings.cluster_key_file = environment::config_folder() / "cluster.key";
     group->add_option("--cluster-key-file", settings.cluster_key_file,
                       "The secret that routers and workers share; made if it does not exist");
@@ -44,16 +58,30 @@ CLI::App* add_front_flags(CLI::App& command, cluster::FrontSettings& settings) {
     return group;
 }
 
-CLI::App* add_routing_flags(CLI::App& command, router::Settings& settings) {
+CLI::App* add_routing_flags(CLI::App& command, router::Settings& settings, Keys* keys) {
     using scheduling::LocalPrefill;
     using scheduling::Routing;
     CLI::App* group = command.add_option_group("Routing");
-    add_choice(*group, "--routing", settings.routing,
-               {{"prefix", Routing::prefix}, {"load", Routing::load}, {"round-robin", Routing::round_robin}},
-               "How workers are chosen: by cached prefix and predicted finish time, by fewest requests, or in turn");
+    const auto ways = []<class T>(const T&) {
+        return std::vector<std::pair<std::string, T>>{
+            {"prefix", Routing::prefix}, {"load", Routing::load}, {"round-robin", Routing::round_robin}};
+    };
+    in_file(keys, {"router.type", translate::routing},
+            add_choice(
+                *group, "--routing", settings.routing, ways(settings.routing),
+                "How workers are chosen: by cached prefix and predicted finish time, by fewest requests, or in turn"));
+    in_file(keys, {"context_servers.router.type", translate::routing},
+            add_choice(*group, "--prefill-routing", settings.overrides.prefill_routing,
+                       ways(settings.overrides.prefill_routing), "As --routing, for the prefill workers alone"));
     add_choice(*group, "--local-prefill", settings.local_prefill,
                {{"auto", LocalPrefill::automatic}, {"never", LocalPrefill::never}, {"always", LocalPrefill::always}},
                "When a decode worker reads a prompt itself; auto is whenever that is predicted to be sooner");
+    in_file(
+        keys, {"conditional_disagg_config.max_local_prefill_length"},
+        group
+            ->add_option("--local-prefill-tokens", settings.overrides.local_tokens,
+                         "With auto, the most uncached tokens that a decode worker reads itself, whatever is predicted")
+            ->check(CLI::Range(0U, most_tokens)));
     return group;
 }
 
@@ -77,41 +105,58 @@ CLI::App* add_device_flags(CLI::App& command, model::DeviceOptions& options) {
     return group;
 }
 
-CLI::App* add_model_flags(CLI::App& command, worker::ModelSettings& settings) {
+CLI::App* add_model_flags(CLI::App& command, worker::ModelSettings& settings, Keys* keys) {
     CLI::App* group = command.add_option_group("Each worker");
     group
         ->add_option("--threads", settings.threads,
                      "Threads for the model. Default: the cores, divided among workers; 1 if all layers are on devices")
         ->check(CLI::Range(1, 512));
-    group
-        ->add_option("--ctx-size", settings.context_tokens,
-                     "The most tokens in a prompt and its answer. Default: the model's, up to 8192")
-        ->check(CLI::Range(2U, most_tokens));
-    group->add_option("--kv-tokens", settings.kv_tokens, "The KV cache that requests share. Default: twice --ctx-size")
-        ->check(CLI::Range(2U, most_tokens));
-    group->add_option("--parallel", settings.parallel, "The most requests at work at once; others wait")
-        ->check(CLI::Range(1U, model::max_sequences));
+    in_file(keys, {"max_seq_len"},
+            group
+                ->add_option("--ctx-size", settings.context_tokens,
+                             "The most tokens in a prompt and its answer. Default: the model's, up to 8192")
+                ->check(CLI::Range(2U, most_tokens)));
+    in_file(keys, {"kv_cache_config.max_tokens"},
+            group
+                ->add_option("--kv-tokens", settings.kv_tokens,
+                             "The KV cache that requests share. Default: twice --ctx-size")
+                ->check(CLI::Range(2U, most_tokens)));
+    in_file(keys, {.name = "max_batch_size", .most = model::max_sequences},
+            group->add_option("--parallel", settings.parallel, "The most requests at work at once; others wait")
+                ->check(CLI::Range(1U, model::max_sequences)));
     group->add_option("--max-requests", settings.max_requests, "The most requests at work or waiting; more get a 429")
         ->check(CLI::Range(1, 1 << 20));
-    add_choice<std::string>(*group, "--kv-type", settings.kv_type, {{"f16", "f16"}, {"q8_0", "q8_0"}, {"q4_0", "q4_0"}},
-                            "How the KV cache is kept");
-    add_choice(*group, "--flash-attn", settings.flash_attention, {{"on", true}, {"off", false}},
-               "Flash attention, which q8_0 and q4_0 caches need");
-    group->add_flag("--no-prefix-cache", settings.no_prefix_cache, "Keep nothing of finished requests");
-    group->add_option("--prefix-cache-mib", settings.prefix_cache_mib,
-                      "Host memory for cached prefixes. Default: a sixteenth of what is available, up to 8192");
+    in_file(keys, {.name = "kv_cache_config.dtype", .translate = translate::cache_type, .alike = true},
+            add_choice<std::string>(*group, "--kv-type", settings.kv_type,
+                                    {{"f16", "f16"}, {"q8_0", "q8_0"}, {"q4_0", "q4_0"}}, "How the KV cache is kept"));
+    in_file(keys, {.translate = translate::on_or_off, .alike = true},
+            add_choice(*group, "--flash-attn", settings.flash_attention, {{"on", true}, {"off", false}},
+                       "Flash attention, which q8_0 and q4_0 caches need"));
+    in_file(keys, {"kv_cache_config.enable_block_reuse", translate::opposite},
+            group->add_flag("--no-prefix-cache", settings.no_prefix_cache, "Keep nothing of finished requests"));
+    in_file(
+        keys, {"kv_cache_config.host_cache_size", translate::bytes_to_mib},
+        group->add_option("--prefix-cache-mib", settings.prefix_cache_mib,
+                          "Host memory for cached prefixes. Default: a sixteenth of what is available, up to 8192"));
     group
         ->add_option("--gap-budget", settings.gap_budget_ms,
                      "Milliseconds between a stream's tokens that other work may not push it past; 0 for no limit")
         ->check(CLI::Range(0.0, 1e6));
-    group
-        ->add_option("--chunk-tokens", settings.chunk_tokens,
-                     "The most prompt tokens in a step. Default: 64, or 512 with an accelerator")
-        ->check(CLI::Range(1, 8192));
-    group
-        ->add_option("--handoff-timeout", settings.hand_off_timeout_seconds,
-                     "Seconds that a hand-off may stand still before it is given up")
-        ->check(CLI::Range(0.01, 1e6));
+    in_file(keys, {.name = "max_num_tokens", .most = most_chunk_tokens},
+            group
+                ->add_option("--chunk-tokens", settings.chunk_tokens,
+                             "The most prompt tokens in a step. Default: 64, or 512 with an accelerator")
+                ->check(CLI::Range(1U, most_chunk_tokens)));
+    in_file(keys, {"cache_transceiver_config.kv_transfer_timeout_ms", translate::milliseconds_to_seconds},
+            group
+                ->add_option("--handoff-timeout", settings.hand_off_timeout_seconds,
+                             "Seconds that a hand-off may stand still before it is given up")
+                ->check(CLI::Range(0.01, 1e6)));
+    in_file(keys, {.name = "cache_transceiver_config.max_tokens_in_buffer", .most = most_buffer_tokens},
+            group
+                ->add_option("--handoff-buffer-tokens", settings.buffer_tokens,
+                             "The tokens that may wait on a prefill worker to be collected. Default: four chunks")
+                ->check(CLI::Range(1U, most_buffer_tokens)));
     group->add_option("--mmproj", settings.projector_file, "The GGUF file of a vision model's projector")
         ->check(CLI::ExistingFile);
     group
@@ -119,21 +164,11 @@ CLI::App* add_model_flags(CLI::App& command, worker::ModelSettings& settings) {
                      "The most tokens for an image, if the model lets that vary. Default: the model's, up to 1024")
         ->check(CLI::Range(1, 1 << 15));
     group->add_option("--served-name", settings.served_name, "The model's name in the API. Default: its file's");
-    add_choice<std::string>(*group, "--backend", settings.backend,
-                            {{"baton", "baton"}, {"ucx", "ucx"}, {"nixl", "nixl"}},
-                            "What moves the KV cache; ucx and nixl do not encrypt it");
+    in_file(keys, {.name = "cache_transceiver_config.backend", .translate = translate::backend, .alike = true},
+            add_choice<std::string>(*group, "--backend", settings.backend,
+                                    {{"baton", "baton"}, {"ucx", "ucx"}, {"nixl", "nixl"}},
+                                    "What moves the KV cache; ucx and nixl do not encrypt it"));
     return group;
-}
-
-void forward_flags(const CLI::App& group, std::vector<std::string>& command) {
-    for (const CLI::Option* option : group.get_options()) {
-        const std::string flag = option->get_name() + "=";
-        if (option->count() == 0 || std::ranges::any_of(command, [&](auto& word) { return word.starts_with(flag); })) {
-            continue;
-        }
-        const bool is_list = option->get_delimiter() == ',';
-        command.push_back(flag + (is_list ? boost::join(option->results(), ",") : option->results().back()));
-    }
 }
 
 }  // namespace baton::cli

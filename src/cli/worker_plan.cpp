@@ -1,7 +1,6 @@
 #include "cli/worker_plan.hpp"
 
 #include <algorithm>
-#include <format>
 #include <map>
 #include <utility>
 
@@ -20,13 +19,15 @@ struct Dealer {
     }
 };
 
-void share_devices(const std::vector<std::string>& devices, std::span<PlannedWorker* const> workers,
-                   const model::DeviceOptions& options) {
-    Dealer dealer{devices.size(), workers.size()};
+void share_devices(const std::vector<std::string>& devices, std::span<PlannedWorker* const> workers) {
+    Dealer dealer{devices.size(), 0};
+    for (const PlannedWorker* worker : workers) {
+        dealer.left -= std::min(dealer.left, worker->span);
+        if (worker->span == 0) ++dealer.takers;
+    }
     std::size_t turn = 0;
     for (PlannedWorker* worker : workers) {
-        std::size_t span = options.shares.empty() ? dealer.next() : options.shares.size();
-        if (options.split_mode == model::SplitMode::none) span = 1;
+        const std::size_t span = worker->span > 0 ? worker->span : dealer.next();
         while (worker->devices.size() < std::min(span, devices.size())) {
             worker->devices.push_back(devices[turn++ % devices.size()]);
         }
@@ -35,26 +36,17 @@ void share_devices(const std::vector<std::string>& devices, std::span<PlannedWor
 
 }  // namespace
 
-std::vector<PlannedWorker> plan_workers(std::span<const Crew> crews, const model::DeviceOptions& options,
-                                        std::uint32_t cores) {
-    std::vector<PlannedWorker> plan;
-    for (const Crew& crew : crews) {
-        for (std::uint32_t i = 0; i < crew.count; ++i) {
-            plan.push_back({std::format("{}-{}", crew.role, i), crew.role, crew.devices});
-        }
-    }
-
+void plan_workers(std::span<PlannedWorker> plan, std::uint32_t cores) {
     std::map<std::vector<std::string>, std::vector<PlannedWorker*>> sharers;
     for (PlannedWorker& worker : plan) sharers[std::exchange(worker.devices, {})].push_back(&worker);
-    for (const auto& [devices, workers] : sharers) share_devices(devices, workers, options);
+    for (const auto& [devices, workers] : sharers) share_devices(devices, workers);
 
-    const auto needs_cores = [&](const PlannedWorker& worker) { return worker.devices.empty() || options.layers; };
+    const auto needs_cores = [](const PlannedWorker& worker) { return worker.devices.empty() || worker.keeps_layers; };
     const std::size_t takers = std::ranges::count_if(plan, needs_cores);
     Dealer dealer{cores - std::min<std::size_t>(cores, plan.size() - takers), takers};
     for (PlannedWorker& worker : plan) {
         if (needs_cores(worker)) worker.threads = dealer.next();
     }
-    return plan;
 }
 
 }  // namespace baton::cli

@@ -78,7 +78,7 @@ Result<> run(const Settings& settings) {
     BATON_LET(server, cluster::open_front(loop, settings.front, true));
 
     std::optional<ModelLoader> loader;
-    Router router(loop, key, {settings.routing, settings.local_prefill},
+    Router router(loop, key, {settings.routing, settings.local_prefill, settings.overrides},
                   [&](const Router::Model& model) { loader->load(model); });
     std::atomic<bool> stopped = false;
     const auto lay_out = [&](generation::ImageSize size) { return lay_out_image(loop, router, stopped, size); };

@@ -9,6 +9,7 @@ struct Settings {
     cluster::FrontSettings front{.port = 8000};
     scheduling::Routing routing = scheduling::Routing::prefix;
     scheduling::LocalPrefill local_prefill = scheduling::LocalPrefill::automatic;
+    scheduling::PlacementOverrides overrides;
 };
 
 /// Serves until a signal.

@@ -33,6 +33,7 @@ struct Capacity {
     generation::CacheShape shape;
     std::uint32_t max_requests = default_max_requests;  ///< The most that are admitted or waiting.
     std::uint32_t tile_tokens = 0;  ///< The largest tile of an image, which is a piece by itself; 0 with no projector.
+    std::uint32_t buffer_tokens = 0;  ///< What may wait to be collected; 0 for four chunks' worth.
 
     /// Errc::would_block unless a worker can hold so many requests, and so many bytes of their images.
     [[nodiscard]] Result<> check_holds(std::size_t requests, std::size_t image_bytes) const {
@@ -43,8 +44,11 @@ struct Capacity {
         return fail(Errc::would_block, "a worker holds at most {} MiB of images", max_held_image_bytes >> 20);
     }
 
-    /// Pieces that may wait on a prefill worker to be collected: at least four chunks' worth.
-    [[nodiscard]] std::size_t offer_slots() const { return std::max(8U, 4 * (chunk_tokens / piece_tokens + 1)); }
+    /// Pieces that may wait on a prefill worker to be collected.
+    [[nodiscard]] std::size_t offer_slots() const {
+        const std::uint32_t wanted = (buffer_tokens + piece_tokens - 1) / piece_tokens;
+        return std::max(8U, wanted > 0 ? wanted : 4 * (chunk_tokens / piece_tokens + 1));
+    }
     [[nodiscard]] std::size_t offer_bytes() const {
         return offer_slots() * shape.bytes_for(std::max(piece_tokens, tile_tokens));
     }

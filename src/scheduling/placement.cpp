@@ -79,6 +79,7 @@ template <class Cost>
 std::optional<Placement::Choice> Placement::choose(Workers& workers, const generation::Request& request, Time now,
                                                    Cost cost) {
     const std::size_t length = request.prompt.size() + (&workers == &decoders_ ? request.max_tokens : 0);
+    const Routing routing = &workers == &decoders_ ? routing_ : overrides_.prefill_routing.value_or(routing_);
     std::optional<Choice> best;
     std::pair<double, std::uint64_t> best_rank;
     for (auto worker = workers.begin(); worker != workers.end(); ++worker) {
@@ -89,8 +90,8 @@ std::optional<Placement::Choice> Placement::choose(Workers& workers, const gener
         if (request.score_prompt) choice.unread.begin = 0;
         choice.cost = cost(choice);
         std::pair<double, std::uint64_t> rank{0, worker->second.last_turn};
-        if (routing_ == Routing::load) rank.first = static_cast<double>(forecast.requests());
-        if (routing_ == Routing::prefix) {
+        if (routing == Routing::load) rank.first = static_cast<double>(forecast.requests());
+        if (routing == Routing::prefix) {
             rank.first = choice.cost + (recompute_weight - 1) * forecast.effort(choice.unread) +
                          fairness_weight * forecast.recent_effort();
         }
@@ -141,7 +142,9 @@ Result<Route> Placement::place(RequestId id, const generation::Request& request,
         const double local = local_cost(*decode) + owed * decoder.forecast.effort(decode->unread);
         const bool reads_image =
             !request.images.empty() && request.images.back().tiles.back().end > decode->unread.begin;
-        if ((reads_image ? local_image_seconds : local) < prefill->cost) prefill.reset();
+        const bool is_sooner = (reads_image ? local_image_seconds : local) < prefill->cost;
+        // The last token of a prompt is never in `unread`.
+        if (overrides_.local_tokens ? decode->unread.size() < *overrides_.local_tokens : is_sooner) prefill.reset();
     }
 
     const Choice& reader = prefill ? *prefill : *decode;

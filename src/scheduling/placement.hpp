@@ -24,6 +24,12 @@ enum class LocalPrefill : std::uint8_t {
     always,
 };
 
+struct PlacementOverrides {
+    std::optional<Routing> prefill_routing;
+    /// With LocalPrefill::automatic, the most uncached tokens that a decode worker reads itself, whatever is predicted.
+    std::optional<std::uint32_t> local_tokens;
+};
+
 using WorkerId = std::uint64_t;
 
 struct Route {
@@ -34,7 +40,8 @@ struct Route {
 /// Chooses the workers for each request, from what it has sent them and what they report. No I/O; one thread.
 class Placement {
 public:
-    Placement(Routing routing, LocalPrefill local_prefill) : routing_(routing), local_prefill_(local_prefill) {}
+    Placement(Routing routing, LocalPrefill local_prefill, PlacementOverrides overrides = {})
+        : routing_(routing), local_prefill_(local_prefill), overrides_(overrides) {}
 
     void add_worker(WorkerId id, bool decodes, const Capacity& capacity, const Speed& speed);
     void remove_worker(WorkerId id);
@@ -89,6 +96,7 @@ private:
 
     Routing routing_;
     LocalPrefill local_prefill_;
+    PlacementOverrides overrides_;
     Workers decoders_;
     Workers prefillers_;
     std::unordered_map<RequestId, Placed> placed_;

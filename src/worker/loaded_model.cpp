@@ -25,7 +25,8 @@ Result<scheduling::Capacity> choose_capacity(const ModelSettings& settings, cons
                                   .gap_budget_seconds = settings.gap_budget_ms / 1000,
                                   .lease_seconds = settings.hand_off_timeout_seconds,
                                   .shape = shape,
-                                  .max_requests = settings.max_requests};
+                                  .max_requests = settings.max_requests,
+                                  .buffer_tokens = settings.buffer_tokens.value_or(0)};
     capacity.context_tokens = settings.context_tokens.value_or(
         std::min({weights.trained_context(), default_context_tokens, settings.kv_tokens.value_or(UINT32_MAX)}));
     capacity.kv_tokens = settings.kv_tokens.value_or(2 * capacity.context_tokens);

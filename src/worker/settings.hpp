@@ -18,6 +18,7 @@ struct ModelSettings {
     std::optional<std::uint32_t> kv_tokens;
     std::optional<std::uint32_t> chunk_tokens;
     std::optional<std::uint32_t> prefix_cache_mib;
+    std::optional<std::uint32_t> buffer_tokens;
     std::uint32_t parallel = 32;
     std::uint32_t max_requests = scheduling::default_max_requests;
     bool no_prefix_cache = false;

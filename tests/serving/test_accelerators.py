@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.answers import assert_identical, assert_sound, prompt
+from support.servers import eventually
 
 DRIVER = "libvulkan_lvp"
 DIVIDED = ("--local-prefill=never", "--no-prefix-cache")
@@ -138,3 +139,17 @@ def test_serve_leaves_the_cores_to_workers_that_compute_on_them(launch, tiny, de
 def test_devices_that_cannot_be_had_are_named(launch, tiny, devices, command, count, flags, named):
     devices(count)
     assert re.search(named, launch.start(command, tiny(), "--port=0", *flags).failure())
+
+
+def test_parallel_sizes_in_a_file_are_a_workers_devices(launch, tiny, devices, tmp_path):
+    devices(3)
+    file = tmp_path / "cluster.yaml"
+    file.write_text("context_servers: {pipeline_parallel_size: 1}\ngeneration_servers: {tensor_parallel_size: 2}")
+    wanted = [("decode", "Vulkan0,Vulkan1", 3), ("prefill", "Vulkan2", 3)]
+    assert placement(launch.serve(tiny(), "-c", file, *SMALL)) == wanted
+
+    router = launch.router()
+    command = ("worker", tiny(), "-c", file, f"--join={router.url}", *SMALL)
+    ranks = [launch.start(*command, env={"PMI_RANK": str(rank), "PMI_SIZE": "3"}) for rank in range(3)]
+    assert ranks[2].process.wait(60) == 0
+    eventually(lambda: placement(router) == wanted)
