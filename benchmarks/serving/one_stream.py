@@ -20,6 +20,8 @@ from common import launcher, model_file, print_row
 from support.servers import eventually, free_port, read_events
 
 TOKENS = 48
+# OpenMP's threads spin for 0.2 s after their work, and would take cores from the other server.
+PAUSE_SECONDS = 0.3
 QUESTION = "Describe the twenty largest cities of Europe as a JSON list, with the name and population of each."
 CITY = {
     "type": "object",
@@ -63,6 +65,7 @@ def llama_server(model: str, threads: int, kv_type: str) -> Iterator[int]:
 
 
 def tokens_per_second(port: int, options: dict[str, Any], seed: int) -> float:
+    time.sleep(PAUSE_SECONDS)
     body = {**COMMON, **options, "seed": seed, "stream": True, "stream_options": {"include_usage": True}}
     events = [(time.perf_counter(), event) for event in read_events(send(port, "/v1/chat/completions", body))]
     assert events[-1][1]["usage"]["completion_tokens"] == TOKENS, events[-1]
@@ -75,7 +78,7 @@ def main() -> None:
     parser.add_argument("--model", help="a GGUF file; the default model if left out")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--kv-type", default="q8_0")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=11)
     arguments = parser.parse_args()
     model = arguments.model or model_file()
 
