@@ -19,7 +19,7 @@ import numpy as np
 
 POOL_BYTES = 1 << 30
 LOADS = ((4096, 40960), (32768, 16384))
-ROUNDS = 5
+ROUNDS = {"baton.nixl": 21, "nixl": 3}
 SPAWN = multiprocessing.get_context("spawn")
 
 # NIXL is given the best of these. On one card UCX reads by CUDA IPC only when it is told to.
@@ -85,7 +85,7 @@ def rates(library: str) -> dict[tuple[int, str], float]:
         for size, count in LOADS:
             local, remote = prepare(size)
             ours, theirs = side.pool.view(-1, size), model.view(-1, size)
-            for _ in range(ROUNDS):
+            for _ in range(ROUNDS[library]):
                 out, there, back = (random.permutation(len(ours))[:count].astype(np.int32) for _ in range(3))
                 theirs[there] = ours[out]
                 side.torch.cuda.synchronize()

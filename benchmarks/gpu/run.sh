@@ -18,7 +18,7 @@ in_shards() {
         running+=($!)
     done
     for shard in "${!running[@]}"; do
-        wait "${running[shard]}" || { failed=1; grep -v -e ' OK ]' -e '^\[-' -e '^$' "logs/$name.$shard" | tail -n 25; }
+        wait "${running[shard]}" || { failed=1; grep -v -e ' OK ]' -e ' RUN ' -e '^\[-' -e '^$' "logs/$name.$shard" | tail -n 25; }
     done
     local passed
     passed=$(cat "logs/$name".* | grep -c ' OK ]')

@@ -203,7 +203,7 @@ TEST_P(Faults, AnotherProtocolVersionIsRefused) {
 }
 
 TEST_P(Faults, PeerInAnotherPidNamespaceWithATinyDevShmWorksAndNamesItsPath) {
-    std::vector<std::string> wrapper{"/usr/bin/env", "unshare", "--pid", "--kill-child", "--mount"};
+    std::vector<std::string> wrapper{"/usr/bin/env", "unshare", "--pid", "--kill-child", "--mount-proc"};
     if (geteuid() != 0) wrapper.emplace_back("--map-root-user");
     wrapper.insert(wrapper.end(), {"sh", "-c", "mount -t tmpfs -o size=1m tmpfs /dev/shm && exec \"$0\""});
     auto trial = wrapper;

@@ -88,6 +88,28 @@ TEST(SpanCursor, VisitsEveryPieceOfSelectedBlocks) {
     }
 }
 
+TEST(BlockTable, FindsHowFarEachRunOfARegularTableIsReached) {
+    Dice dice(3);
+    for (int round = 0; round < 2000; ++round) {
+        std::vector<BlockRun> runs(dice.size(8));
+        const std::uint64_t count = dice.size(UINT32_MAX / runs.size());
+        for (BlockRun& run : runs) run = {1 | device_region_bit, dice.below(100), 3, count, 8, 2, 4};
+        std::vector<std::uint32_t> indices(dice.size(6));
+        std::vector<std::uint32_t> reach(runs.size());
+        for (std::uint32_t& index : indices) {
+            const std::uint64_t run = dice.below(runs.size());
+            const std::uint32_t block = std::array<std::uint64_t, 3>{0, count - 1, dice.below(count)}[dice.below(3)];
+            index = run * count + block;
+            reach[run] = std::max(reach[run], block + 1);
+        }
+        const BlockTable table = must(BlockTable::from_runs(runs));
+        const SpanList list = must(table.select(indices));
+        ASSERT_EQ(SpanCursor(list).list().reach, reach);
+        ASSERT_EQ(list.bytes(), 6 * indices.size());
+        ASSERT_FALSE(table.select({0, static_cast<std::uint32_t>(table.size())}));
+    }
+}
+
 TEST(BlockTable, RefusesRunsThatAreEmptyOrOverflow) {
     const std::uint64_t half = std::uint64_t{1} << 63;
     for (const BlockRun& run : {BlockRun{.length = 0},

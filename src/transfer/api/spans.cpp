@@ -1,7 +1,9 @@
 #include "baton/spans.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
+#include <optional>
 #include <tuple>
 
 #include "base/error.hpp"
@@ -27,13 +29,51 @@ bool continues(const BlockRun& run, const Span& block) {
     return run.count == 1 || block.offset - run.offset == run.count * run.stride;
 }
 
-bool suits_device(std::span<const BlockRun> runs) {
+bool is_regular(std::span<const BlockRun> runs) {
     const auto shape = [](const BlockRun& run) {
         return std::tie(run.length, run.count, run.stride, run.pieces, run.piece_stride);
     };
-    return !runs.empty() && runs.size() <= transfer::max_device_runs && runs[0].count < max_blocks &&
-           std::ranges::all_of(
-               runs, [&](auto& run) { return is_device_region(run.region) && shape(run) == shape(runs[0]); });
+    return !runs.empty() && runs.size() <= transfer::max_regular_runs && runs.size() * runs[0].count < max_blocks &&
+           std::ranges::all_of(runs, [&](const BlockRun& run) { return shape(run) == shape(runs[0]); });
+}
+
+// These two sum up a list of blocks, or return an index that is not in its table.
+
+std::optional<std::uint32_t> survey(transfer::ListData& list) {
+    const transfer::TableData& table = *list.table;
+    Wide bytes = 0;
+    for (const std::uint32_t index : list.indices) {
+        if (table.ends.empty() || index >= table.ends.back()) return index;
+        const BlockRun& run = table.locate(index).first;
+        bytes += run.pieces * run.length;
+        list.note(run.region);
+    }
+    list.bytes = saturate(bytes);
+    return std::nullopt;
+}
+
+/// A device copies a block in three nanoseconds, so this must take far less.
+std::optional<std::uint32_t> survey_regular(transfer::ListData& list) {
+    const std::vector<BlockRun>& runs = list.table->runs;
+    const std::uint64_t blocks = list.table->ends.back();
+    const std::uint64_t count = runs[0].count;
+    // For 32-bit numbers, the top half of (n + 1) times this is exactly n / count.
+    const std::uint64_t reciprocal = largest / count;
+    std::array<std::uint32_t, transfer::max_regular_runs> ends;
+    std::fill_n(ends.begin(), runs.size(), 0);
+    for (const std::uint32_t index : list.indices) {
+        if (index >= blocks) return index;
+        std::uint32_t& end = ends[Wide{index + 1} * reciprocal >> 64];
+        if (index >= end) end = index + 1;
+    }
+    for (std::size_t i = 0; i < runs.size(); ++i) {
+        if (ends[i] == 0) continue;
+        ends[i] -= i * count;
+        list.note(runs[i].region);
+    }
+    if (list.is_all_on_device()) list.reach.assign(ends.begin(), ends.begin() + runs.size());
+    list.bytes = saturate(Wide{runs[0].pieces * runs[0].length} * list.indices.size());
+    return std::nullopt;
 }
 
 }  // namespace
@@ -71,7 +111,7 @@ Result<BlockTable> BlockTable::from_runs(std::vector<BlockRun> runs) {
         table->ends.push_back(blocks);
         if (run.count != table->common_count) table->common_count = 0;
     }
-    table->suits_device = suits_device(runs);
+    table->is_regular = is_regular(runs);
     table->runs = std::move(runs);
     return BlockTable(std::move(table));
 }
@@ -91,21 +131,10 @@ Result<BlockTable> BlockTable::from_spans(std::span<const Span> blocks) {
 std::uint64_t BlockTable::size() const { return data_->ends.empty() ? 0 : data_->ends.back(); }
 
 Result<SpanList> BlockTable::select(std::vector<std::uint32_t> indices) const {
-    const std::uint64_t blocks = size();
-    transfer::ListData list{.table = data_};
-    if (data_->suits_device) list.reach.resize(data_->runs.size());
-    Wide bytes = 0;
-    for (const std::uint32_t index : indices) {
-        if (index >= blocks) return fail(Errc::out_of_range, "block {} is not in a table of {} blocks", index, blocks);
-        const auto [run, block] = data_->locate(index);
-        bytes += run.pieces * run.length;
-        list.note(run.region);
-        if (list.reach.empty()) continue;
-        std::uint32_t& reach = list.reach[&run - data_->runs.data()];
-        reach = std::max(reach, static_cast<std::uint32_t>(block + 1));
+    transfer::ListData list{.table = data_, .indices = std::move(indices)};
+    if (const auto stray = data_->is_regular ? survey_regular(list) : survey(list)) {
+        return fail(Errc::out_of_range, "block {} is not in a table of {} blocks", *stray, size());
     }
-    list.indices = std::move(indices);
-    list.bytes = saturate(bytes);
     return SpanList(std::make_shared<const transfer::ListData>(std::move(list)));
 }
 

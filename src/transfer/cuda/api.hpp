@@ -5,17 +5,17 @@
 #include "base/error.hpp"
 
 // The header turns some of these names into versioned ones, here and wherever they are used.
-#define BATON_CUDA_CALLS(X)                                                                                      \
-    X(cuInit)                                                                                                    \
-    X(cuGetErrorString)                                                                                          \
-    X(cuDriverGetVersion) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute)          \
-        X(cuDevicePrimaryCtxRetain) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuCtxGetStreamPriorityRange)        \
-            X(cuThreadExchangeStreamCaptureMode) X(cuPointerGetAttributes) X(cuMemGetAddressRange) X(cuMemAlloc) \
-                X(cuMemFree) X(cuMemHostAlloc) X(cuMemsetD8Async) X(cuMemcpyAsync) X(cuIpcGetMemHandle)          \
-                    X(cuIpcOpenMemHandle) X(cuIpcCloseMemHandle) X(cuModuleLoadData) X(cuModuleGetFunction)      \
-                        X(cuLaunchKernel) X(cuStreamCreateWithPriority) X(cuStreamDestroy) X(cuStreamQuery)      \
-                            X(cuStreamSynchronize) X(cuStreamGetCtx) X(cuStreamWaitEvent) X(cuEventCreate)       \
-                                X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery) X(cuEventSynchronize)
+// clang-format off
+#define BATON_CUDA_CALLS(X) \
+    X(cuInit) X(cuGetErrorString) X(cuDriverGetVersion) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) \
+    X(cuDeviceGetAttribute) X(cuDevicePrimaryCtxRetain) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
+    X(cuCtxGetStreamPriorityRange) X(cuThreadExchangeStreamCaptureMode) X(cuPointerGetAttributes) \
+    X(cuMemGetAddressRange) X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemsetD8Async) X(cuMemcpyAsync) \
+    X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) X(cuIpcCloseMemHandle) X(cuModuleLoadData) X(cuModuleGetFunction) \
+    X(cuLaunchKernel) X(cuStreamCreateWithPriority) X(cuStreamDestroy) X(cuStreamQuery) X(cuStreamSynchronize) \
+    X(cuStreamGetCtx) X(cuStreamWaitEvent) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery) \
+    X(cuEventSynchronize)
+// clang-format on
 
 namespace baton::transfer::cuda {
 

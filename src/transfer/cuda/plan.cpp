@@ -10,7 +10,7 @@
 namespace baton::transfer::cuda {
 namespace {
 
-static_assert(max_origins == max_device_runs);
+static_assert(max_origins == max_regular_runs);
 
 /// Small units share the work out evenly. Those of a list are larger, since the host has to write each one.
 constexpr unsigned block_unit_bytes = 4 << 10;

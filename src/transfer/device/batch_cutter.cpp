@@ -6,7 +6,7 @@ namespace baton::transfer {
 namespace {
 
 std::uint64_t block_bytes_of(const ListData& list) {
-    if (!list.table || !list.table->suits_device) return 0;
+    if (list.reach.empty()) return 0;
     const BlockRun& run = list.table->runs[0];
     return run.length * run.pieces;
 }

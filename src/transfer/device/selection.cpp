@@ -20,7 +20,7 @@ std::uint64_t bytes_in(const Extents& extents) {
 
 std::uint64_t bytes_in(const Blocks& blocks) {
     const Shape& shape = blocks.shape;
-    const bool fits = blocks.indices.size() <= max_batch_blocks && blocks.runs.size() <= max_device_runs &&
+    const bool fits = blocks.indices.size() <= max_batch_blocks && blocks.runs.size() <= max_regular_runs &&
                       Wide{shape.length} * shape.pieces <= max_block_bytes && shape.count > 0 &&
                       shape.count <= UINT32_MAX && std::ranges::any_of(blocks.runs, &Blocks::Run::blocks);
     return fits ? shape.block_bytes() * blocks.indices.size() : 0;

@@ -10,14 +10,14 @@
 
 namespace baton::transfer {
 
-inline constexpr std::size_t max_device_runs = 512;
+inline constexpr std::size_t max_regular_runs = 512;
 
 struct TableData {
     std::vector<BlockRun> runs;
     std::vector<std::uint64_t> ends;  ///< For each run, the number of blocks up to its end.
     std::uint64_t common_count = 0;   ///< The runs' count, if they all have the same.
-    /// Its runs are few, lie in device memory, and differ only in where they start, so a kernel can read it as it is.
-    bool suits_device = false;
+    /// Its runs are few and differ only in where they start, so a kernel can read it as it is.
+    bool is_regular = false;
 
     /// The run that holds a block, and the block's number within it.
     [[nodiscard]] std::pair<const BlockRun&, std::uint64_t> locate(std::uint32_t index) const {
@@ -36,7 +36,8 @@ struct ListData {
     std::uint64_t bytes = 0;
     RegionId any_bits = 0;  ///< Those that any of its regions' ids has, and that all have.
     RegionId all_bits = ~RegionId{0};
-    std::vector<std::uint32_t> reach;  ///< If the table suits a device, one past the last block named in each run.
+    std::vector<std::uint32_t>
+        reach;  ///< For device memory in a regular table, one past the last block named in each run.
 
     void note(RegionId region) {
         any_bits |= region;
