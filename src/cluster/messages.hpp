@@ -17,7 +17,7 @@
 namespace baton::cluster {
 
 /// Raise it with any change to these types, or to those they hold.
-inline constexpr std::uint16_t protocol_version = 6;
+inline constexpr std::uint16_t protocol_version = 7;
 
 /// Where a worker asks to serve a router, and where it can be asked to serve.
 inline constexpr std::string_view join_path = "/baton/join";
@@ -78,6 +78,11 @@ struct LaidOut {
     std::variant<generation::ImageLayout, Error> layout;
 };
 
+struct Claimed {
+    std::uint64_t id = 0;
+    bool granted = false;
+};
+
 // From its client.
 
 /// A router's answer to a Description.
@@ -96,6 +101,7 @@ struct AskImageLayout {
 struct PrefillAddress {
     std::string id;
     std::string url;
+    std::uint64_t context = 0;  ///< What it holds of the prompt already, if not 0.
 };
 
 struct Generate {
@@ -104,11 +110,18 @@ struct Generate {
     std::optional<PrefillAddress> prefill;
 };
 
+/// Asks to be the only one who may collect a context that was read for a proxy. It lasts until Cancel.
+struct Claim {
+    std::uint64_t id = 0;
+    std::uint64_t context = 0;
+};
+
 /// Asks for some KV. It lasts until Cancel.
 struct Prefill {
     std::uint64_t id = 0;
     generation::Fingerprint fingerprint;
     scheduling::Fetch wanted;
+    std::uint64_t context = 0;  ///< One that has been claimed, if not 0.
 };
 
 struct Release {
@@ -130,6 +143,6 @@ struct Wipe {};
 
 using Message =
     std::variant<Description, scheduling::Load, ModelMetadata, LinkSpeed, Reply, Offer, Verdict, AskModelMetadata,
-                 Generate, Prefill, Release, Cancel, Wipe, StopChoice, AskImageLayout, LaidOut>;
+                 Generate, Prefill, Release, Cancel, Wipe, StopChoice, AskImageLayout, LaidOut, Claim, Claimed>;
 
 }  // namespace baton::cluster

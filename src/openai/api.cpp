@@ -11,6 +11,7 @@
 
 #include "http/error_response.hpp"
 #include "openai/answer.hpp"
+#include "openai/disaggregation.hpp"
 #include "openai/job.hpp"
 #include "openai/json_text.hpp"
 #include "openai/tokenizer_routes.hpp"
@@ -36,6 +37,7 @@ struct Completion {
     std::shared_ptr<const ServedModel> model;
     std::shared_ptr<int> alive = std::make_shared<int>();  ///< Lets a preparing thread see that the client has gone.
     std::optional<Answer> answer;
+    generation::Ticket context;
     std::optional<boost::asio::steady_timer> deadline;
 };
 
@@ -64,8 +66,9 @@ constexpr Prepare prepare_chat = prepare_with<prepare_job, Endpoint::chat>;
 
 class Api::State : public std::enable_shared_from_this<State> {
 public:
-    State(boost::asio::io_context& io, generation::Generator& generator, ImageSources images)
-        : io_(io), generator_(generator), images_(std::move(images)) {}
+    State(boost::asio::io_context& io, generation::Generator& generator, ImageSources images,
+          generation::TwoSteps* steps)
+        : io_(io), generator_(generator), steps_(steps), images_(std::move(images)) {}
 
     ~State() {
         for (auto& [id, completion] : completions_) {
@@ -179,13 +182,26 @@ private:
         if (std::holds_alternative<Job>(prepared) && completion.model != model_) {
             prepared = http::error_response({Errc::unavailable, "the model has just been replaced; try again"});
         }
+        if (const Job* job = std::get_if<Job>(&prepared)) {
+            if (auto possible = check_step(*job, steps_); !possible) prepared = std::move(possible).error();
+        }
         if (const auto* response = std::get_if<http::Response>(&prepared)) {
             completion.reply.send(*response);
             completions_.erase(found);
             return;
         }
-        completion.answer.emplace(std::get<Job>(std::move(prepared)), completion.model, completion.reply)
-            .start(generator_, [this, id] { finish(id); });
+        run(std::get<Job>(std::move(prepared)), completion, [this, id] { finish(id); });
+    }
+
+    void run(Job job, Completion& completion, const std::function<void()>& on_complete) {
+        if (job.step.kind == Step::Kind::context) {
+            completion.context = answer_context(std::move(job), *model_, *steps_, completion.reply, on_complete);
+            return;
+        }
+        std::optional<FromContext> from_context;
+        if (job.step.kind == Step::Kind::generation) from_context.emplace(*steps_, std::move(job.step.state));
+        completion.answer.emplace(std::move(job), completion.model, completion.reply)
+            .start(from_context ? *from_context : generator_, on_complete);
     }
 
     /// Takes `id` by value, as ending a request may destroy the callback that held it.
@@ -193,6 +209,7 @@ private:
 
     boost::asio::io_context& io_;
     generation::Generator& generator_;
+    generation::TwoSteps* steps_;
     const ImageSources images_;
     std::shared_ptr<const ServedModel> model_;
     std::time_t served_since_ = 0;
@@ -204,8 +221,9 @@ private:
     boost::asio::thread_pool image_pool_{image_threads};
 };
 
-Api::Api(boost::asio::io_context& io, http::Server& server, generation::Generator& generator, ImageSources images)
-    : state_(std::make_shared<State>(io, generator, std::move(images))) {
+Api::Api(boost::asio::io_context& io, http::Server& server, generation::Generator& generator, ImageSources images,
+         generation::TwoSteps* steps)
+    : state_(std::make_shared<State>(io, generator, std::move(images), steps)) {
     server.route("POST", "/v1/completions", state_->handler(&State::answer<prepare_completions>));
     server.route("POST", "/v1/chat/completions", state_->handler(&State::answer<prepare_chat>));
     server.route("POST", "/tokenize", state_->handler(&State::answer<prepare_with<answer_tokenize>>));

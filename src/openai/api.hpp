@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "generation/generator.hpp"
+#include "generation/two_steps.hpp"
 #include "http/server.hpp"
 #include "openai/image_sources.hpp"
 #include "openai/served_model.hpp"
@@ -14,7 +14,9 @@ namespace baton::openai {
 /// or any one thread while `io` is not running.
 class Api {
 public:
-    Api(boost::asio::io_context& io, http::Server& server, generation::Generator& generator, ImageSources images = {});
+    /// Without `steps`, it refuses to do one step of a request.
+    Api(boost::asio::io_context& io, http::Server& server, generation::Generator& generator, ImageSources images = {},
+        generation::TwoSteps* steps = nullptr);
     Api(const Api&) = delete;
     Api& operator=(const Api&) = delete;
     ~Api();

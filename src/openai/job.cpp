@@ -8,6 +8,7 @@
 #include "http/error_response.hpp"
 #include "openai/answer_grammar.hpp"
 #include "openai/conversation.hpp"
+#include "openai/disaggregation.hpp"
 #include "openai/options.hpp"
 #include "openai/prompt.hpp"
 
@@ -126,6 +127,7 @@ OrRefusal<Job> prepare_job(Endpoint endpoint, std::string_view body, const Serve
     const bool is_chat = endpoint == Endpoint::chat;
     Job job{.endpoint = endpoint, .options = {.id = (is_chat ? "chatcmpl-" : "cmpl-") + random_id()}};
     read_options(request, model.vocabulary->size(), job);
+    read_step(request, job);
     BATON_TRY(is_chat ? prepare_chat(request, model, job) : prepare_completions(request, model, job));
     return job;
 }

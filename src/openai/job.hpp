@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <expected>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +27,15 @@ struct Echo {
     std::vector<generation::Token> tokens;
 };
 
+/// Which part of a request a proxy asks for.
+struct Step {
+    enum class Kind : std::uint8_t { both, context, generation };
+
+    Kind kind = Kind::both;
+    std::string state;
+    std::optional<std::int64_t> proxy_id;
+};
+
 /// A client's request, checked and tokenised.
 struct Job {
     Endpoint endpoint = Endpoint::completions;
@@ -33,6 +43,7 @@ struct Job {
     std::vector<generation::Request> requests;  ///< One for each prompt.
     std::vector<Echo> echoes;                   ///< One for each prompt, or none.
     Layout layout;
+    Step step;
     std::vector<std::string> stops;
     bool stream = false;
     bool usage_at_end = false;  ///< These two are for streams.

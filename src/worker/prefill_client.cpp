@@ -17,12 +17,22 @@ PrefillClient::PrefillClient(const Context& context, cluster::PrefillAddress add
                                           std::bind_front(&PrefillClient::break_off, this)});
 }
 
-void PrefillClient::start(Engine::StartFetch request) {
+void PrefillClient::claim(std::uint64_t id, std::uint64_t context, std::function<void(const Result<>&)> on_answer) {
+    claims_[id] = std::move(on_answer);
+    link_->send(cluster::Claim{id, context});
+}
+
+void PrefillClient::end_claim(std::uint64_t id) {
+    claims_.erase(id);
+    if (link_) link_->send(cluster::Cancel{id});
+}
+
+void PrefillClient::start(Engine::StartFetch request, std::uint64_t context) {
     const Range wanted{request.wanted.from, static_cast<std::uint32_t>(request.wanted.tokens.size())};
     HandOff& hand_off =
         hand_offs_.try_emplace(request.fetch, request.job, wanted, cluster::Alarm(context_.loop)).first->second;
     watch(request.fetch, hand_off);
-    link_->send(cluster::Prefill{request.fetch, context_.self.fingerprint, std::move(request.wanted)});
+    link_->send(cluster::Prefill{request.fetch, context_.self.fingerprint, std::move(request.wanted), context});
 }
 
 void PrefillClient::stop(JobId job) {
@@ -53,6 +63,12 @@ void PrefillClient::on_message(cluster::Message message) {
         if (const auto pulled = pull(found->second, *offer); !pulled) give_up(offer->id, pulled.error());
     } else if (const auto* reply = std::get_if<cluster::Reply>(&message)) {
         if (const auto* error = std::get_if<Error>(&reply->event)) give_up(reply->id, *error);
+    } else if (const auto* claimed = std::get_if<cluster::Claimed>(&message)) {
+        const auto claim = claims_.extract(claimed->id);
+        if (!claim) return;
+        claim.mapped()(claimed->granted ? Result<>()
+                                        : fail(Errc::invalid_argument,
+                                               "encoded_opaque_state has expired, or has been used already"));
     }
 }
 
@@ -145,6 +161,7 @@ void PrefillClient::break_off(const Error& error) {
     spdlog::warn("lost prefill worker {}: {}", address_.url, error.message);
     link_.reset();
     while (!hand_offs_.empty()) give_up(hand_offs_.begin()->first, error);
+    for (const auto& [id, on_answer] : std::exchange(claims_, {})) on_answer({});
     peer_.reset();
 }
 

@@ -27,7 +27,12 @@ public:
 
     PrefillClient(const Context& context, cluster::PrefillAddress address, const http::Url& url);
 
-    void start(Engine::StartFetch request);
+    /// `on_answer` gets an Error only if the prefill worker refuses. One that is lost will fail the hand-off instead.
+    /// `id` is not that of any fetch.
+    void claim(std::uint64_t id, std::uint64_t context, std::function<void(const Result<>&)> on_answer);
+    void end_claim(std::uint64_t id);
+
+    void start(Engine::StartFetch request, std::uint64_t context);
     /// Ends the job's hand-off if it has one, and frees all that the prefill worker holds for it.
     void stop(JobId job);
     /// Has the prefill worker throw away its KV.
@@ -68,6 +73,7 @@ private:
     std::optional<cluster::Link> link_;
     std::optional<Peer> peer_;
     std::map<std::uint64_t, HandOff> hand_offs_;  ///< By the scheduler's number for the fetch.
+    std::map<std::uint64_t, std::function<void(const Result<>&)>> claims_;  ///< Those not yet answered.
     std::string_view transport_;
     double recent_bytes_ = 0;
     double recent_seconds_ = 0;

@@ -9,6 +9,7 @@
 #include "model/vocabulary.hpp"
 #include "openai/api.hpp"
 #include "worker/loaded_model.hpp"
+#include "worker/proxied_steps.hpp"
 #include "worker/services.hpp"
 
 namespace baton::worker {
@@ -76,7 +77,7 @@ Result<> run(const Settings& settings) {
         router = url;
     }
     // Behind a router the API would be a way round the router's key.
-    const bool serves_api = !router && settings.role != cluster::Role::prefill;
+    const bool serves_api = !router;
 
     cluster::EventLoop loop;
     BATON_LET(key, cluster::load_cluster_key(settings.front.cluster_key_file));
@@ -99,15 +100,22 @@ Result<> run(const Settings& settings) {
 
     generation::LayOutImage lay_out;
     if (model.projector) lay_out = std::bind_front(&model::Projector::lay_out, model.projector.get());
+    HeldContexts held(loop, agent, *worker);
+    ProxiedSteps steps(loop, *worker, held, ContextSeal(key, settings.front.api_key));
     std::optional<openai::Api> api;
     if (serves_api) {
         BATON_LET(served, openai::load_served_model(self.model_name, metadata, self.capacity.context_tokens));
-        api.emplace(loop.io(), *server, *worker, openai::ImageSources{lay_out, settings.front.image_hosts})
+        api.emplace(loop.io(), *server, *worker, openai::ImageSources{lay_out, settings.front.image_hosts}, &steps)
             .serve(served);
     }
-    Services services(loop, key, *worker, std::move(metadata), lay_out);
+    Services services(loop, key, *worker, held, std::move(metadata), lay_out);
     cluster::accept_links(*server, cluster::serve_path, std::bind_front(&Services::accept, &services));
-    cluster::mount_status(*server, [&] { return cluster::ClusterView{true, {&worker->description()}}; });
+    cluster::Description shown;
+    cluster::mount_status(*server, [&] {
+        shown = worker->description();
+        held.add_to(shown.load);
+        return cluster::ClusterView{true, {&shown}};
+    });
     if (router) services.join(*router);
 
     spdlog::info("worker {} has {} loaded on {}, with {} tokens of KV cache at {} bytes each", self.id, self.model_name,

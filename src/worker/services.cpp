@@ -12,11 +12,12 @@ constexpr std::chrono::milliseconds rejoin_delay{250};
 
 }  // namespace
 
-Services::Services(cluster::EventLoop& loop, const cluster::ClusterKey& key, Worker& worker, std::string model_metadata,
-                   generation::LayOutImage lay_out_image)
+Services::Services(cluster::EventLoop& loop, const cluster::ClusterKey& key, Worker& worker, HeldContexts& held,
+                   std::string model_metadata, generation::LayOutImage lay_out_image)
     : loop_(loop),
       key_(key),
       worker_(worker),
+      held_(held),
       model_metadata_(std::move(model_metadata)),
       lay_out_image_(std::move(lay_out_image)),
       rejoin_(loop) {
@@ -70,7 +71,14 @@ void Services::on_message(Client& client, cluster::Message message) {
                            offer.id = id;
                            client.link->send(offer);
                        };
-                       client.prefills[id] = worker_.prefill(std::move(prefill), send_offer, replies_to(id));
+                       auto held = held_.offer(prefill, send_offer, replies_to(id));
+                       client.prefills[id] =
+                           held ? std::move(*held) : worker_.prefill(std::move(prefill), send_offer, replies_to(id));
+                   },
+                   [&](cluster::Claim& claim) {
+                       auto granted = held_.claim(claim.context);
+                       client.link->send(cluster::Claimed{claim.id, granted.has_value()});
+                       if (granted) client.claims[claim.id] = std::move(*granted);
                    },
                    [&](cluster::Release& release) {
                        const auto found = client.prefills.find(release.id);
@@ -79,6 +87,7 @@ void Services::on_message(Client& client, cluster::Message message) {
                    [&](cluster::Cancel& cancel) {
                        client.answers.erase(cancel.id);
                        client.prefills.erase(cancel.id);
+                       client.claims.erase(cancel.id);
                    },
                    [&](cluster::StopChoice& stop) {
                        const auto found = client.answers.find(stop.id);

@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "cluster/link.hpp"
-#include "worker/worker.hpp"
+#include "worker/held_contexts.hpp"
 
 namespace baton::worker {
 
@@ -16,8 +16,8 @@ namespace baton::worker {
 class Services {
 public:
     /// `lay_out_image` is empty if there is no projector.
-    Services(cluster::EventLoop& loop, const cluster::ClusterKey& key, Worker& worker, std::string model_metadata,
-             generation::LayOutImage lay_out_image);
+    Services(cluster::EventLoop& loop, const cluster::ClusterKey& key, Worker& worker, HeldContexts& held,
+             std::string model_metadata, generation::LayOutImage lay_out_image);
 
     void accept(const cluster::Caller& caller);
 
@@ -30,6 +30,7 @@ private:
         std::optional<http::Url> router;
         std::unordered_map<std::uint64_t, generation::Ticket> answers;
         std::unordered_map<std::uint64_t, Worker::Prefilling> prefills;
+        std::unordered_map<std::uint64_t, generation::Ticket> claims;
         std::shared_ptr<void> alive = std::make_shared<char>();
     };
     using Clients = std::list<Client>;
@@ -43,6 +44,7 @@ private:
     cluster::EventLoop& loop_;
     const cluster::ClusterKey& key_;
     Worker& worker_;
+    HeldContexts& held_;
     std::string model_metadata_;
     generation::LayOutImage lay_out_image_;
     std::list<std::future<void>> laying_out_;  ///< A router asks for only a few at once.

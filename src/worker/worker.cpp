@@ -77,6 +77,27 @@ Worker::Prefilling Worker::prefill(cluster::Prefill request, std::function<void(
             }};
 }
 
+void Worker::copy_offered(const cluster::Offer& offer, std::weak_ptr<void> guard,
+                          std::function<void(std::shared_ptr<std::byte[]>)> done) {
+    // If the lease has lapsed by then, the copy fails its checksum.
+    engine_.post([&loop = parts_.loop, chunk = offers_->bytes().subspan(offer.offset, offer.bytes),
+                  guard = std::move(guard), done = std::move(done)](Scheduler&) {
+        auto copy = std::make_shared_for_overwrite<std::byte[]>(chunk.size());
+        std::ranges::copy(chunk, copy.get());
+        loop.post(guard, [done, copy = std::move(copy)] { done(copy); });
+    });
+}
+
+Result<generation::Ticket> Worker::claim(const cluster::PrefillAddress& address,
+                                         std::function<void(const Result<>&)> on_answer) {
+    BATON_LET(client, dial(address));
+    const std::uint64_t id = ++last_claim_;
+    client->claim(id, address.context, std::move(on_answer));
+    return generation::Ticket([this, id, url = address.url] {
+        if (const auto found = clients_.find(url); found != clients_.end()) found->second.end_claim(id);
+    });
+}
+
 void Worker::wipe() {
     spdlog::warn("a decode worker found KV from here that may not be finite; computing it all again");
     engine_.post([](Scheduler& scheduler) { scheduler.wipe(); });
@@ -162,6 +183,12 @@ PrefillClient* Worker::client_of(JobId job) {
     return client == clients_.end() ? nullptr : &client->second;
 }
 
+Result<PrefillClient*> Worker::dial(const cluster::PrefillAddress& address) {
+    BATON_LET(url, http::parse_url(address.url));
+    std::erase_if(clients_, [](const auto& client) { return client.second.broken(); });
+    return &clients_.try_emplace(address.url, client_context_, address, url).first->second;
+}
+
 void Worker::on_news(Engine::News news) {
     std::visit(Overloaded{
                    [&](Engine::Told& told) { on_event(told.job, std::move(told.event)); },
@@ -207,17 +234,15 @@ void Worker::start_fetch(Engine::StartFetch fetch) {
     const auto entry = open_.find(fetch.job);
     if (entry == open_.end()) return;
     const cluster::PrefillAddress& address = *entry->second.prefill;
-    const auto url = http::parse_url(address.url);
-    if (!url) {
-        engine_.post([fetch = std::move(fetch), reason = url.error().message](Scheduler& scheduler) {
+    const auto client = dial(address);
+    if (!client) {
+        engine_.post([fetch = std::move(fetch), reason = client.error().message](Scheduler& scheduler) {
             scheduler.fail_fetch(fetch.job, fetch.fetch, reason);
         });
         return;
     }
-    std::erase_if(clients_, [](const auto& client) { return client.second.broken(); });
-    PrefillClient& client = clients_.try_emplace(address.url, client_context_, address, *url).first->second;
-    client.stop(fetch.job);
-    client.start(std::move(fetch));
+    (*client)->stop(fetch.job);
+    (*client)->start(std::move(fetch), address.context);
 }
 
 }  // namespace baton::worker

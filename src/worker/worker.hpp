@@ -43,6 +43,14 @@ public:
     Prefilling prefill(cluster::Prefill request, std::function<void(cluster::Offer)> on_offer,
                        generation::Sink on_error);
 
+    /// Copies a chunk that `prefill` has offered, off this thread. `done` is called only while `guard` lives.
+    void copy_offered(const cluster::Offer& offer, std::weak_ptr<void> guard,
+                      std::function<void(std::shared_ptr<std::byte[]>)> done);
+
+    /// See PrefillClient::claim. The context is freed when the ticket is destroyed.
+    Result<generation::Ticket> claim(const cluster::PrefillAddress& address,
+                                     std::function<void(const Result<>&)> on_answer);
+
     /// See Scheduler::wipe.
     void wipe();
 
@@ -70,6 +78,7 @@ private:
     void on_event(JobId job, generation::Event event);
     void start_fetch(Engine::StartFetch fetch);
     PrefillClient* client_of(JobId job);
+    Result<PrefillClient*> dial(const cluster::PrefillAddress& address);
 
     Parts parts_;
     cluster::Description self_;
@@ -82,6 +91,7 @@ private:
     generation::Sinks sinks_;
     std::unordered_map<JobId, Open> open_;
     JobId last_job_ = 0;
+    std::uint64_t last_claim_ = std::uint64_t{1} << 63;  ///< Apart from the scheduler's numbers for fetches.
     std::shared_ptr<void> alive_ = std::make_shared<char>();
 };
 
