@@ -137,6 +137,14 @@ private:
     Mark document_ = Mark::null_mark();
 };
 
+/// What editors and web pages put in a file that the parser's own messages do not point to.
+std::string_view likely_cause(std::string_view text) {
+    if (text.contains("\n\t")) return " (YAML is indented with spaces, and this file has tabs)";
+    if (text.contains("\xc2\xa0")) return " (the file has no-break spaces, where YAML needs plain ones)";
+    if (text.contains("```")) return " (the file has Markdown's ``` in it)";
+    return text.contains('\r') && !text.contains('\n') ? " (the file's lines end in CR alone, and need LF)" : "";
+}
+
 }  // namespace
 
 Result<Yaml> read_yaml(const std::filesystem::path& file) {
@@ -155,9 +163,8 @@ Result<Yaml> read_yaml(const std::filesystem::path& file) {
         for (YAML::Parser parser(input); parser.HandleNextDocument(builder);) {
         }
     } catch (const YAML::Exception& error) {
-        const bool has_tabs = text.contains("\n\t");
         return fail(Errc::invalid_argument, "{}:{}: {}{}", file.string(), std::max(error.mark.line + 1, 1),
-                    printable(error.msg), has_tabs ? " (YAML is indented with spaces, and this file has tabs)" : "");
+                    printable(error.msg), likely_cause(text));
     }
     return std::move(builder.root);
 }
