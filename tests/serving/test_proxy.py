@@ -3,6 +3,7 @@
 import signal
 import socket
 import time
+from pathlib import Path
 
 import pytest
 
@@ -66,6 +67,21 @@ def test_two_steps_give_the_answer_of_one(launch, tiny, architecture, backend):
         assert_identical(reply, writer.call(TEXT, body))
         assert reply["baton"]["transferred_tokens"] == length - 1
         reader.wait_until_idle()
+
+
+def test_the_second_step_does_not_read_the_prompt_again(launch, tiny):
+    reader, writer = pair(launch, tiny(), EXACT)
+    threads = Path(f"/proc/{reader.process.pid}/task").iterdir()
+    [engine] = [thread for thread in threads if (thread / "comm").read_text() == "baton-engine\n"]
+
+    def work():
+        return int((engine / "schedstat").read_text().split()[0])
+
+    before = work()
+    second = first_step(reader, completion(prompt(3000)))
+    between = work()
+    assert writer.call(TEXT, second)["baton"]["transferred_tokens"] == 2999
+    assert work() - between < (between - before) / 4
 
 
 def test_a_streamed_chat_and_its_next_turns(launch, tiny):
@@ -145,7 +161,7 @@ def test_a_forged_or_misapplied_state_makes_a_worker_connect_nowhere(launch, tin
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_uncollected_contexts_expire_even_from_a_full_pool(launch, tiny, backend):
-    flags = ("--kv-tokens=1000", "--handoff-timeout=0.7", f"--backend={backend}", EXACT)
+    flags = ("--kv-tokens=1000", "--handoff-timeout=1", f"--backend={backend}", EXACT)
     reader, writer = pair(launch, tiny(), *flags)
     second = first_step(reader, completion(prompt(300)))
     assert in_use(reader) >= 299
@@ -156,7 +172,7 @@ def test_uncollected_contexts_expire_even_from_a_full_pool(launch, tiny, backend
     began = time.monotonic()
     for connection in [reader.send(TEXT, context_only(completion(prompt(300, seed)))) for seed in range(10)]:
         read_json(connection)
-    assert time.monotonic() - began > 3 * 0.7
+    assert time.monotonic() - began > 3
     reader.wait_until_idle()
     assert reader.workers()[0]["kv_tokens_cached"] == 0
 
@@ -164,7 +180,7 @@ def test_uncollected_contexts_expire_even_from_a_full_pool(launch, tiny, backend
     assert (reply["baton"]["backend"], reply["baton"]["transferred_tokens"]) == (backend, 899)
 
 
-def test_a_proxy_or_a_decode_worker_that_leaves_frees_what_it_held(launch, tiny):
+def test_a_proxy_that_leaves_either_step_frees_what_it_held(launch, tiny):
     reader, writer = pair(launch, tiny(), "--kv-tokens=1000", "--max-requests=2")
     second = first_step(reader, completion(prompt(900)))
     waiting = reader.send(TEXT, context_only(completion(prompt(800))))
@@ -175,7 +191,7 @@ def test_a_proxy_or_a_decode_worker_that_leaves_frees_what_it_held(launch, tiny)
 
     reader.process.send_signal(signal.SIGSTOP)
     leaving = writer.send(TEXT, second)
-    time.sleep(0.3)
+    time.sleep(1)
     leaving.close()
     reader.process.send_signal(signal.SIGCONT)
     reader.wait_until_idle()
