@@ -87,10 +87,10 @@ private:
 };
 
 Result<SpanList> select(const Layout& layout, RegionId region, const Slots& slots) {
-    std::vector<BlockRun> runs;
+    std::vector<BlockRun> runs(layers);
     const std::uint32_t count = layout.slots / layers;
     for (std::uint32_t layer = 0; layer < layers; ++layer) {
-        runs.push_back({region, layout.offset(layer * count), layout.block_bytes, count, layout.block_bytes});
+        runs[layer] = {region, layout.offset(layer * count), layout.block_bytes, count, layout.block_bytes};
     }
     return BlockTable::from_runs(std::move(runs)).and_then([&](const BlockTable& table) {
         return table.select(slots);

@@ -46,7 +46,8 @@ def _environment(job: Job, settings: Mapping[str, str]) -> dict[str, str]:
     """The caller's own settings for these libraries are dropped, so that "as installed" means what it says."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("UCX_", "NIXL_", "MC_"))}
     paths = {"PYTHONPATH": f"{HERE}:{BUILD / 'python'}", "BATON_TRANSPORTS": job.transport, "UCX_NET_DEVICES": "lo"}
-    paths |= {"BATON_NIXL_LIBRARY": str(wheel) for wheel in PEERS.glob("lib/*/site-packages/.nixl*/libnixl_capi.so")}
+    if library := next(PEERS.glob("lib/*/site-packages/.nixl*/libnixl_capi.so"), None):
+        paths["BATON_NIXL_LIBRARY"] = str(library)
     only_tcp = {"UCX_TLS": "tcp"} if job.transport == "tcp" else {}
     # NumPy's idle BLAS threads would spin on the cores that are being measured.
     return kept | paths | only_tcp | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"} | dict(settings)

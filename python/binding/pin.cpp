@@ -73,7 +73,8 @@ void Pin::hold_tensor(nb::handle object) {
 
 void Pin::hold_device_tensor(nb::handle object) {
     // Each transfer is ordered against a stream, so nothing needs to be synchronised now.
-    if (!nb::try_cast(object.attr("__dlpack__")(nb::arg("stream") = -1), tensor_, false)) refuse(object, scattered);
+    const nb::object capsule = object.attr("__dlpack__")(nb::arg("stream") = -1);
+    if (!nb::try_cast(capsule, tensor_, false)) refuse(object, scattered);
     bytes_ = {static_cast<std::byte*>(const_cast<void*>(tensor_.data())), tensor_.nbytes()};
 }
 

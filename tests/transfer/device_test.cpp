@@ -196,6 +196,8 @@ TEST_P(CudaIpc, DeclinedTransfersGoAsSegmentsAndWritesKeepTheirOrder) {
         Peer neighbour = must(near->connect(owner.metadata()));
         std::vector<Buffer> sources;
         std::vector<Transfer> writes;
+        sources.reserve(7);
+        writes.reserve(7);
         for (int i = 0; i < 7; ++i) sources.push_back(i == 3 ? make_buffer(*near, {3 * mib}) : near_buffer(3 * mib));
         for (const Buffer& source : sources) writes.push_back(neighbour.write({source.all()}, {target.all()}));
         for (Transfer& write : writes) must(write.wait());
