@@ -16,6 +16,7 @@ dependencies:
   - openssl=3
   - libcurl=8
   - libjpeg-turbo=3
+  - libexif=0.6
   - libpng=1.6
   - libwebp-base=1
   - gtest=1

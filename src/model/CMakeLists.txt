@@ -23,6 +23,8 @@ target_include_directories(baton_model PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # Images. llama.cpp installs mtmd without a CMake target.
 find_library(MTMD_LIBRARY mtmd REQUIRED)
 find_library(TURBOJPEG_LIBRARY turbojpeg REQUIRED)
+find_library(EXIF_LIBRARY exif REQUIRED)
 find_library(PNG_LIBRARY png REQUIRED)
 find_library(WEBP_LIBRARY webp REQUIRED)
-target_link_libraries(baton_model PRIVATE ${MTMD_LIBRARY} ${TURBOJPEG_LIBRARY} ${PNG_LIBRARY} ${WEBP_LIBRARY})
+target_link_libraries(baton_model PRIVATE
+  ${MTMD_LIBRARY} ${TURBOJPEG_LIBRARY} ${EXIF_LIBRARY} ${PNG_LIBRARY} ${WEBP_LIBRARY})

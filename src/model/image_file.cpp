@@ -1,10 +1,12 @@
 #include "model/image_file.hpp"
 
+#include <libexif/exif-data.h>
 #include <png.h>
 #include <turbojpeg.h>
 #include <webp/decode.h>
 
 #include <algorithm>
+#include <array>
 #include <memory>
 
 #include "base/error.hpp"
@@ -43,6 +45,45 @@ Result<Pixels> read_png(Bytes file, Wanted wanted) {
     return std::move(pixels);
 }
 
+/// What to do to stored pixels to have them upright: the mirrors first.
+struct Orientation {
+    bool mirror_x = false;
+    bool mirror_y = false;
+    bool transpose = false;
+};
+
+/// As in viewers, a tag that is missing or damaged leaves the image as it is stored.
+Orientation exif_orientation(Bytes jpeg) {
+    static constexpr auto from_2_to_8 = std::to_array<Orientation>({{true, false, false},
+                                                                    {true, true, false},
+                                                                    {false, true, false},
+                                                                    {false, false, true},
+                                                                    {false, true, true},
+                                                                    {true, true, true},
+                                                                    {true, false, true}});
+    const std::unique_ptr<ExifData, void (*)(ExifData*)> exif(exif_data_new_from_data(jpeg.data(), jpeg.size()),
+                                                              exif_data_unref);
+    const ExifEntry* tag = exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
+    if (tag == nullptr || tag->format != EXIF_FORMAT_SHORT || tag->size < sizeof(ExifShort)) return {};
+    const ExifShort value = exif_get_short(tag->data, exif_data_get_byte_order(exif.get()));
+    return value >= 2 && value <= 8 ? from_2_to_8[value - 2] : Orientation{};
+}
+
+/// Also for a size with no pixels.
+Pixels upright(Pixels stored, Orientation turn) {
+    if (!turn.mirror_x && !turn.mirror_y && !turn.transpose) return stored;
+    const auto [width, height] = stored.size;
+    Pixels shown{turn.transpose ? generation::ImageSize{height, width} : stored.size,
+                 std::vector<std::uint8_t>(stored.rgb.size())};
+    for (std::uint32_t i = 0; i < stored.rgb.size() / 3; ++i) {
+        const std::size_t x = turn.mirror_x ? width - 1 - i % width : i % width;
+        const std::size_t y = turn.mirror_y ? height - 1 - i / width : i / width;
+        std::copy_n(&stored.rgb[std::size_t{3} * i], 3,
+                    &shown.rgb[3 * (turn.transpose ? x * height + y : y * width + x)]);
+    }
+    return shown;
+}
+
 Result<Pixels> read_jpeg(Bytes file, Wanted wanted) {
     const std::unique_ptr<void, void (*)(void*)> owner(tj3Init(TJINIT_DECOMPRESS), tj3Destroy);
     void* jpeg = owner.get();
@@ -53,7 +94,7 @@ Result<Pixels> read_jpeg(Bytes file, Wanted wanted) {
         tj3Decompress8(jpeg, file.data(), file.size(), pixels.rgb.data(), 0, TJPF_RGB) != 0) {
         return damaged("JPEG", tj3GetErrorStr(jpeg));
     }
-    return std::move(pixels);
+    return upright(std::move(pixels), exif_orientation(file));
 }
 
 Result<Pixels> read_webp(Bytes file, Wanted wanted) {

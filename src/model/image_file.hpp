@@ -8,6 +8,7 @@
 #include "generation/image.hpp"
 
 /// PNG, JPEG and WebP files, from strangers. Every failure is Errc::invalid_argument. Any thread.
+/// Sizes and pixels are those of a JPEG once it is turned as its EXIF orientation says.
 namespace baton::model {
 
 inline constexpr std::uint32_t max_image_side = 8192;

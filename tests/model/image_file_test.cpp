@@ -31,15 +31,25 @@ std::string png_of(ImageSize size) {
     return file.substr(0, length);
 }
 
-std::string jpeg_of(ImageSize size) {
+std::string compress(ImageSize size, const std::vector<std::uint8_t>& rgba) {
     const std::unique_ptr<void, void (*)(void*)> jpeg(tj3Init(TJINIT_COMPRESS), tj3Destroy);
     tj3Set(jpeg.get(), TJPARAM_QUALITY, 95);
     tj3Set(jpeg.get(), TJPARAM_SUBSAMP, TJSAMP_420);
     unsigned char* bytes = nullptr;
     std::size_t length = 0;
-    tj3Compress8(jpeg.get(), rgba_flag(size).data(), size.width, 0, size.height, TJPF_RGBA, &bytes, &length);
+    tj3Compress8(jpeg.get(), rgba.data(), size.width, 0, size.height, TJPF_RGBA, &bytes, &length);
     const std::unique_ptr<void, void (*)(void*)> owner(bytes, tj3Free);
     return {bytes, bytes + length};
+}
+
+std::string jpeg_of(ImageSize size) { return compress(size, rgba_flag(size)); }
+
+/// Puts an EXIF segment with that one tag at `offset`.
+std::string oriented(std::string jpeg, char orientation, bool big_endian = true, std::size_t offset = 2) {
+    using namespace std::string_literals;
+    const std::string tiff = big_endian ? "MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0"s + orientation
+                                        : "II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0"s + orientation + '\0';
+    return jpeg.insert(offset, "\xFF\xE1\0\x22"s + "Exif\0\0"s + tiff + std::string(6, '\0'));
 }
 
 std::string webp_of(ImageSize size) {
@@ -66,6 +76,27 @@ TEST(ImageFile, EachFormatGivesItsPixels) {
     }
 }
 
+TEST(ImageFile, AJpegIsTurnedAsItsExifSays) {
+    // The quarters are the greys 0 and 1 above 2 and 3, in steps of 80.
+    std::vector<std::uint8_t> rgba;
+    for (int i = 0; i < 64 * 32; ++i) rgba.insert(rgba.end(), 4, 80 * (i % 64 / 32 + 2 * (i / 64 / 16)));
+    const std::string stored = compress({64, 32}, rgba);
+    constexpr std::size_t after_jfif = 20;
+    const std::array corners{"0123", "0123", "1032", "3210", "2301", "0213", "2031", "3120", "1302", "0123"};
+    for (char tag = 0; tag < 10; ++tag) {
+        for (const std::string& file : {oriented(stored, tag), oriented(stored, tag, false, after_jfif)}) {
+            const Pixels pixels = decode_image(file).value();
+            EXPECT_EQ(pixels.size, tag >= 5 && tag <= 8 ? ImageSize(32, 64) : ImageSize(64, 32));
+            EXPECT_EQ(read_image_size(file).value(), pixels.size);
+            std::string seen;
+            for (const std::size_t at : {0U, pixels.size.width - 1, 64 * 32 - pixels.size.width, 64U * 32 - 1}) {
+                seen += std::to_string((pixels.rgb.at(3 * at) + 40) / 80);
+            }
+            EXPECT_EQ(seen, corners.at(tag)) << int{tag};
+        }
+    }
+}
+
 TEST(ImageFile, ASizePastTheLimitsIsRefusedFromTheHeader) {
     for (const auto encode : encoders) {
         EXPECT_THAT(read_image_size(encode({8193, 90})).error().message, HasSubstr("8193 by 90"));
@@ -79,8 +110,8 @@ TEST(ImageFile, ASizePastTheLimitsIsRefusedFromTheHeader) {
 
 TEST(ImageFile, ADamagedFileIsRefusedOrHasTheSizeThatItsHeaderSays) {
     std::mt19937 random(1);
-    for (const auto encode : encoders) {
-        const std::string whole = encode({40, 24});
+    constexpr ImageSize stored{40, 24};
+    for (const std::string& whole : {png_of(stored), jpeg_of(stored), oriented(jpeg_of(stored), 6), webp_of(stored)}) {
         EXPECT_FALSE(decode_image(whole.substr(0, whole.size() * 2 / 3)));
         for (int round = 0; round < 200; ++round) {
             std::string file = whole;

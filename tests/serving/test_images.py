@@ -2,8 +2,11 @@
 
 import functools
 import signal
+import struct
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from support.answers import NOISE, assert_sound
@@ -139,6 +142,25 @@ def test_any_shape_within_the_limits_is_read(launch, seeing, architecture):
     server = launch.lone_worker(*seeing(architecture))
     for size in ((1, 1), (2, 2), (1, 100), (200, 2), (3, 7), (8192, 82), (31, 3100), (900, 900)):
         assert server.call(CHAT, chat(png(*size), "?", max_tokens=1))["usage"]["completion_tokens"] == 1
+
+
+def jpeg(greys, orientation):
+    """Each grey is a block of 8 by 8, which JPEG keeps exactly."""
+    rows = greys.repeat(8, 0).repeat(8, 1)
+    pgm = b"P5 %d %d 255\n" % rows.shape[::-1] + rows.tobytes()
+    file = subprocess.check_output(["cjpeg", "-quality", "100"], input=pgm)
+    exif = b"Exif\0\0MM" + struct.pack(">HIHHHIHHI", 42, 8, 1, 0x112, 3, 1, orientation, 0, 0)
+    return file[:2] + struct.pack(">HH", 0xFFE1, len(exif) + 2) + exif + file[2:]
+
+
+def test_a_photo_that_is_stored_on_its_side_is_read_upright(launch, seeing):
+    server = launch.serve(*seeing("llama"), DIVIDED, "--no-prefix-cache")
+    greys = np.random.default_rng(0).integers(256, size=(8, 4), dtype=np.uint8)
+    upright, tagged, untagged = (
+        server.call(CHAT, chat(file, "?"))["choices"]
+        for file in (jpeg(greys, 1), jpeg(np.rot90(greys), 6), jpeg(np.rot90(greys), 1))
+    )
+    assert upright == tagged != untagged
 
 
 def test_a_bad_image_is_refused_by_name(launch, seeing):
