@@ -71,6 +71,8 @@ void limit_math_threads(unsigned threads) {
     for (const char* name : {"MKL_NUM_THREADS", "OMP_NUM_THREADS"}) setenv(name, std::to_string(threads).c_str(), 1);
 }
 
+void set_projector_device(const std::string& name) { setenv("MTMD_BACKEND_DEVICE", name.c_str(), 1); }
+
 std::filesystem::path executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 std::filesystem::path python() {

@@ -37,6 +37,9 @@ std::string log_level();
 /// Keeps the BLAS and OpenMP libraries under llama.cpp to this many threads. Call it before there are other threads.
 void limit_math_threads(unsigned threads);
 
+/// Names the accelerator for llama.cpp's mtmd, which has no parameter for it. Call it before there are other threads.
+void set_projector_device(const std::string& name);
+
 /// The path of the running program.
 std::filesystem::path executable();
 

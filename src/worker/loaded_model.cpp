@@ -81,6 +81,8 @@ Result<LoadedModel> load_model(const std::filesystem::path& file, const ModelSet
                                  .kv_type = settings.kv_type,
                                  .flash_attention = settings.flash_attention};
     environment::limit_math_threads(options.threads);
+    // Drivers start threads, so this cannot wait for them. With no name, mtmd and the model take the same first card.
+    if (!settings.devices.names.empty()) environment::set_projector_device(settings.devices.names.front());
     BATON_LET(weights, model::Weights::load(file, settings.devices));
     // The processor then only looks up embeddings, and further threads would spin between steps.
     if (!settings.threads && weights->device_layers() == weights->layers()) options.threads = 1;

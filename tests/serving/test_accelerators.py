@@ -8,6 +8,7 @@ import pytest
 
 from support.answers import assert_identical, assert_sound, prompt
 from support.servers import eventually
+from support.tiny_vision import write_tiny_projector
 
 DRIVER = "libvulkan_lvp"
 DIVIDED = ("--local-prefill=never", "--no-prefix-cache")
@@ -95,6 +96,17 @@ def test_a_worker_spans_devices_and_the_processor(launch, tiny, devices):
     reply = router.complete(prompt(100))
     assert reply["baton"]["transferred_tokens"] == 99
     assert_sound(reply, whole.complete(prompt(100)))
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"), [([], "Vulkan0"), (["--device=vulkan1,Vulkan0"], "Vulkan1"), (["--device=cpu"], "CPU")]
+)
+def test_a_projector_is_on_its_workers_first_device(launch, tiny, devices, tmp_path, flags, expected):
+    devices(2)
+    projector = write_tiny_projector(tmp_path / "mmproj.gguf", "gemma3")
+    flags = (*flags, *SMALL, f"--mmproj={projector}", "--port=0")
+    worker = launch.start("worker", tiny(), *flags, env={"BATON_LOG": "debug"}).wait_until_listening()
+    assert set(re.findall(r"CLIP using (\w+) backend", worker.output)) == {expected}
 
 
 @pytest.mark.parametrize(
