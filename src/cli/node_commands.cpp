@@ -47,6 +47,9 @@ void add_worker_command(CLI::App& app, Action& action) {
             BATON_LET(file, find_model_file(*model));
             if (!file) return 1;
             settings->model_file = *file;
+            BATON_LET(projector, find_projector_file(settings->model.projector_file));
+            if (!projector) return 1;
+            settings->model.projector_file = *projector;
             return worker::run(*settings).transform([] { return 0; });
         };
     });

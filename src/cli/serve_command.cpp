@@ -62,8 +62,11 @@ Result<int> run(const Serve& serve) {
     BATON_TRY(supervisor.start_router(command_line({"router"}, router)));
     BATON_LET(file, find_model_file(serve.model.empty() ? setup.model : serve.model));
     if (!file) return 1;
+    BATON_LET(projector, find_projector_file(serve.worker.projector_file));
+    if (!projector) return 1;
 
-    for (const Launch& worker : workers) {
+    for (Launch& worker : workers) {
+        if (!projector->empty()) worker.flags["--mmproj"] = *projector;
         BATON_TRY(supervisor.start_worker(worker.name, command_line({"worker", *file}, worker.flags)));
     }
     return supervisor.run().transform([] { return 0; });

@@ -157,8 +157,7 @@ CLI::App* add_model_flags(CLI::App& command, worker::ModelSettings& settings, Ke
                 ->add_option("--handoff-buffer-tokens", settings.buffer_tokens,
                              "The tokens that may wait on a prefill worker to be collected. Default: four chunks")
                 ->check(CLI::Range(1U, most_buffer_tokens)));
-    group->add_option("--mmproj", settings.projector_file, "The GGUF file of a vision model's projector")
-        ->check(CLI::ExistingFile);
+    group->add_option("--mmproj", settings.projector_file, "A vision model's projector, named as MODEL is");
     group
         ->add_option("--image-tokens", settings.image_tokens,
                      "The most tokens for an image, if the model lets that vary. Default: the model's, up to 1024")

@@ -17,6 +17,7 @@ from support.answers import assert_identical, prompt
 from support.llama_tools import last_logits, run_tool
 from support.servers import Launcher
 from support.tiny_models import write_tiny_model
+from support.tiny_vision import chat, png, write_tiny_projector
 
 
 @pytest.fixture
@@ -116,6 +117,21 @@ def test_a_repository_is_served_in_the_type_that_is_named(hub, tmp_path):
         reply = launch.serve("owner/m:q4_0", "--local-prefill=never", "--device=cpu").complete(prompt(100))
         assert_identical(reply, launch.lone_worker(tmp_path / "m-Q4_0.gguf", "--device=cpu").complete(prompt(100)))
     assert (reply["model"], reply["baton"]["transferred_tokens"], hub.downloads) == ("m-Q4_0", 99, ["m-Q4_0.gguf"])
+
+
+def test_a_projector_is_named_as_a_model_is(hub, tmp_path):
+    model = write_tiny_model(tmp_path / "m-F32.gguf")
+    projector = write_tiny_projector(tmp_path / "mmproj-m-F32.gguf", "gemma3")
+    hub.repositories["owner/blind"] = {model.name: model.read_bytes()}
+    hub.repositories["owner/m"] = {file.name: file.read_bytes() for file in (model, projector)} | {
+        "mmproj-f16.gguf": b""
+    }
+    assert path_of(run("--projector", tmp_path)) == projector.resolve()
+    with Launcher(tmp_path) as launch:
+        served = launch.serve("owner/m", "--mmproj=owner/m:f32", "--device=cpu")
+        assert served.call("/v1/chat/completions", chat(png(16, 16)))["usage"]["completion_tokens"] == 6
+        assert hub.downloads == [model.name, projector.name]
+        assert "holds no projector" in launch.start("worker", model, "--port=0", "--mmproj=owner/blind").failure()
 
 
 def test_the_default_skips_what_cannot_be_had_and_then_needs_no_network(hub):

@@ -6,6 +6,7 @@ import signal
 import sys
 
 from . import ModelError, resolve
+from .resolver import resolve_projector
 
 
 def main() -> None:
@@ -18,11 +19,12 @@ def main() -> None:
         metavar="MODEL",
         help="a GGUF file, FOLDER[:TYPE] or OWNER/REPO[:TYPE] (default: a small instruction-tuned model)",
     )
-    model = parser.parse_args().model
+    parser.add_argument("--projector", action="store_true", help="take MODEL's vision projector instead")
+    options = parser.parse_args()
     # Python's own handler would wait for the download threads. Dying at any point leaves both caches sound.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        path = os.fsencode(resolve(model))
+        path = os.fsencode(resolve_projector(options.model or "") if options.projector else resolve(options.model))
     except (ModelError, OSError) as error:
         sys.exit(f"error: {error}")
     except ModuleNotFoundError as error:

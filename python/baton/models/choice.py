@@ -1,7 +1,7 @@
 """Chooses, from the names and sizes of the files in a folder or repository, those that make up the model."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -46,6 +46,9 @@ class Checkpoint:
         return self.metadata + self.weights
 
 
+Chooser = Callable[[str, Mapping[str, int], str | None], Gguf | Checkpoint]
+
+
 def gguf_parts(name: str) -> tuple[str, ...]:
     """All the parts, in order, of the split GGUF that `name` belongs to; or `name` alone."""
     split = _PART.search(name)
@@ -56,6 +59,22 @@ def gguf_parts(name: str) -> tuple[str, ...]:
 
 def choose(source: str, sizes: Mapping[str, int], wanted: str | None) -> Gguf | Checkpoint:
     """`wanted` is a weight type or a GGUF's file name. `source` names the folder or repository in errors."""
+    return _choose(source, {name: size for name, size in sizes.items() if not _is_projector(name)}, wanted)
+
+
+def choose_projector(source: str, sizes: Mapping[str, int], wanted: str | None) -> Gguf | Checkpoint:
+    """The same, for a vision model's projector."""
+    projectors = {name: size for name, size in sizes.items() if _is_projector(name)}
+    if not projectors:
+        raise ModelError(f"{source} holds no projector, which is a GGUF with mmproj in its name.")
+    return _choose(source, projectors, wanted)
+
+
+def _is_projector(name: str) -> bool:
+    return name.endswith(".gguf") and "mmproj" in PurePosixPath(name).name.lower()
+
+
+def _choose(source: str, sizes: Mapping[str, int], wanted: str | None) -> Gguf | Checkpoint:
     ggufs = _gguf_models(sizes)
     if matches := _matching(ggufs, wanted) if wanted else _preferred(ggufs, sizes):
         if len(matches) > 1:
@@ -79,7 +98,7 @@ def choose(source: str, sizes: Mapping[str, int], wanted: str | None) -> Gguf | 
 
 def _gguf_models(names: Iterable[str]) -> list[str]:
     """One name a model: the whole file where there is one, else the first part."""
-    ggufs = {name for name in names if name.endswith(".gguf") and "mmproj" not in PurePosixPath(name).name.lower()}
+    ggufs = {name for name in names if name.endswith(".gguf")}
     return sorted({whole if (whole := _PART.sub("", name)) in ggufs else gguf_parts(name)[0] for name in ggufs})
 
 

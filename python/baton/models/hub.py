@@ -9,11 +9,11 @@ import httpx
 from huggingface_hub import RepoFile, constants, errors, get_cached_repo_tree, list_repo_tree, snapshot_download
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
-from .choice import Checkpoint, Gguf, choose
+from .choice import Checkpoint, Chooser, Gguf
 from .errors import ModelError, UnavailableError
 
 
-def find_cached(repository: str, wanted: str | None) -> tuple[Path, Gguf | Checkpoint] | None:
+def find_cached(repository: str, wanted: str | None, choose: Chooser) -> tuple[Path, Gguf | Checkpoint] | None:
     """The model's folder and files if all of them are here. Never uses the network.
 
     The choice is made from the repository's remembered listing, so it does not depend on what else was downloaded.

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from .cache import converted_path, write_once
-from .choice import Checkpoint, Gguf, choose, gguf_parts
+from .choice import Checkpoint, Chooser, Gguf, choose, choose_projector, gguf_parts
 from .errors import ModelError, UnavailableError
 
 DEFAULT_MODELS = (
@@ -24,8 +24,15 @@ _REPOSITORY = re.compile(r"\w[\w.-]*/[\w.-]+(?<!\.gguf)", re.ASCII)
 
 def resolve(model: str | None = None) -> Path:
     """Makes `model` (or the default) local and returns its GGUF's absolute path. Raises ModelError or OSError."""
-    if model is None:
-        return _default()
+    return _default() if model is None else _resolve(model, choose)
+
+
+def resolve_projector(projector: str) -> Path:
+    """The same, for a vision model's projector."""
+    return _resolve(projector, choose_projector)
+
+
+def _resolve(model: str, pick: Chooser) -> Path:
     if not model:
         raise ModelError("the model's name is empty.")
     if os.path.isfile(model):
@@ -33,43 +40,43 @@ def resolve(model: str | None = None) -> Path:
 
     source, _, wanted = model.rpartition(":") if ":" in model and not os.path.isdir(model) else (model, "", "")
     if os.path.isdir(source):
-        return _from_folder(Path(source).resolve(), wanted or None)
+        return _from_folder(Path(source).resolve(), wanted or None, pick)
     if os.path.isfile(source):
         raise ModelError(f"{source} is a file, so it has one type. Leave out ':{wanted}'.")
     if not _REPOSITORY.fullmatch(source):
         raise ModelError(f"{source} is not a file, a folder or a Hugging Face name (owner/repo).")
-    return _already_downloaded(source, wanted or None) or _download(source, wanted or None)
+    return _already_downloaded(source, wanted or None, pick) or _download(source, wanted or None, pick)
 
 
 def _default() -> Path:
     for repository in DEFAULT_MODELS:
-        if path := _already_downloaded(repository, None):
+        if path := _already_downloaded(repository, None, choose):
             return path
     for repository in DEFAULT_MODELS:
         try:
-            return _download(repository, None)
+            return _download(repository, None, choose)
         except UnavailableError as error:
             print(f"Skipping a default model: {error}", file=sys.stderr)
     raise ModelError("none of the default models can be downloaded. Name another model, or a GGUF file.")
 
 
-def _from_folder(folder: Path, wanted: str | None) -> Path:
+def _from_folder(folder: Path, wanted: str | None, pick: Chooser) -> Path:
     files = [path for pattern in ("*", "*/*.gguf") for path in folder.glob(pattern) if path.is_file()]
     sizes = {str(path.relative_to(folder)): path.stat().st_size for path in files}
-    return _as_gguf(folder, choose(str(folder), sizes, wanted), folder.name)
+    return _as_gguf(folder, pick(str(folder), sizes, wanted), folder.name)
 
 
-def _already_downloaded(repository: str, wanted: str | None) -> Path | None:
+def _already_downloaded(repository: str, wanted: str | None, pick: Chooser) -> Path | None:
     from . import hub
 
-    found = hub.find_cached(repository, wanted)
+    found = hub.find_cached(repository, wanted, pick)
     return _as_gguf(*found, repository) if found else None
 
 
-def _download(repository: str, wanted: str | None) -> Path:
+def _download(repository: str, wanted: str | None, pick: Chooser) -> Path:
     from . import hub
 
-    choice = choose(repository, hub.list_files(repository), wanted)
+    choice = pick(repository, hub.list_files(repository), wanted)
     if isinstance(choice, Checkpoint):
         from .convert import check_convertible
 
