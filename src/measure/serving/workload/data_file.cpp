@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <boost/json/serialize.hpp>
 #include <boost/json/stream_parser.hpp>
 #include <boost/json/value.hpp>
-#include <boost/tokenizer.hpp>
+#include <boost/locale/utf.hpp>
 #include <charconv>
 #include <cmath>
 #include <fstream>
+#include <ranges>
 #include <vector>
 
 #include "base/error.hpp"
@@ -19,6 +23,7 @@ namespace json = boost::json;
 
 constexpr std::size_t max_file_bytes = std::size_t{2} << 30;
 constexpr std::size_t max_lines_before_header = 20;
+constexpr std::string_view separators = ",;\t";
 constexpr std::string_view blank = " \t\r\n";
 
 /// A file's text, and how far it has been read.
@@ -35,17 +40,19 @@ struct Cursor {
         return at < text.size();
     }
 
-    bool take(char wanted) {
-        const bool found = skip_blanks() && text[at] == wanted;
-        at += found ? 1 : 0;
-        return found;
+    bool take(char wanted) { return skip_blanks() && take_here(wanted); }
+
+    /// What comes before the first of `ends`, or before the end.
+    std::string_view take_until(std::string_view ends) {
+        const std::string_view part = rest().substr(0, rest().find_first_of(ends));
+        at += part.size();
+        return part;
     }
 
-    std::string_view take_line() {
-        const std::string_view line = rest().substr(0, rest().find_first_of("\r\n"));
-        at += line.size();
-        at += rest().starts_with("\r\n") ? 2 : std::min<std::size_t>(1, rest().size());
-        return line;
+    bool take_here(char wanted) {
+        const bool found = rest().starts_with(wanted);
+        at += found ? 1 : 0;
+        return found;
     }
 
     [[nodiscard]] std::unexpected<Error> fault(std::size_t offset, std::string_view cause) const {
@@ -72,37 +79,77 @@ Result<Cursor> open_text(const std::filesystem::path& path) {
     return file;
 }
 
-std::vector<std::string> split_cells(std::string_view line, char separator) {
-    using Syntax = boost::escaped_list_separator<char>;
-    const Syntax syntax("", std::string(1, separator), "\"");
-    std::vector<std::string> cells;
-    for (std::string cell : boost::tokenizer<Syntax, std::string_view::iterator>(line, syntax)) {
-        cell.erase(cell.find_last_not_of(blank) + 1).erase(0, cell.find_first_not_of(blank));
-        cells.push_back(std::move(cell));
-    }
+using Cells = std::vector<std::string>;
+
+/// Nothing if a quote is not closed. Boost's tokenizer knows neither doubled quotes nor line breaks in a cell.
+std::optional<Cells> take_row(Cursor& file, char separator) {
+    Cells cells;
+    do {
+        std::string cell;
+        while (file.take_here(' ')) continue;
+        for (bool doubled = false; file.take_here('"'); doubled = true) {
+            cell.append(doubled ? "\"" : "").append(file.take_until("\""));
+            if (!file.take_here('"')) return std::nullopt;
+        }
+        cell += file.take_until(std::string{separator, '\r', '\n'});
+        boost::replace_all(cell, "\r\n", "\n");
+        std::ranges::replace(cell, '\r', '\n');
+        cells.push_back(boost::trim_copy(cell));
+    } while (file.take_here(separator));
+    file.take_here('\r');
+    file.take_here('\n');
     while (!cells.empty() && cells.back().empty()) cells.pop_back();
     return cells;
 }
 
+bool is_utf8(std::string_view text) {
+    namespace utf = boost::locale::utf;
+    for (const auto* at = text.begin(); at != text.end();) {
+        if (!utf::is_valid_codepoint(utf::utf_traits<char>::decode(at, text.end()))) return false;
+    }
+    return true;
+}
+
 struct Header {
     char separator;
-    std::vector<std::string> names;
+    Cells names;
     std::vector<std::size_t> positions;  ///< Of the wanted columns.
 };
 
+bool is_named(std::string_view column, const std::string& name) {
+    return std::ranges::any_of(column | std::views::split('|'),
+                               [&](auto known) { return folded(std::string_view(known)) == folded(name); });
+}
+
 std::optional<Header> find_header(Cursor& file, std::span<const std::string_view> columns) {
-    for (std::size_t tried = 0; tried < max_lines_before_header; ++tried) {
-        const std::string_view line = file.take_line();
-        for (const char separator : {',', ';', '\t'}) {
-            Header header{separator, split_cells(line, separator)};
+    const std::size_t start = file.at;
+    for (const char separator : separators) {
+        for (std::size_t tried = 0; tried < max_lines_before_header; ++tried) {
+            Header header{separator, take_row(file, separator).value_or(Cells())};
             for (const std::string_view column : columns) {
-                const auto found = std::ranges::find(header.names, folded(column), folded);
+                const auto found = std::ranges::find_if(header.names, std::bind_front(is_named, column));
                 if (found != header.names.end()) header.positions.push_back(found - header.names.begin());
             }
             if (header.positions.size() == columns.size()) return header;
         }
+        file.at = start;
     }
     return std::nullopt;
+}
+
+/// Its separator is the one that gives the most of the first rows their width.
+Header imagine_header(Cursor& file, std::size_t width) {
+    const std::size_t start = file.at;
+    const auto fitting_rows = [&](char separator) {
+        std::size_t rows = 0;
+        for (std::size_t tried = 0; tried < max_lines_before_header; ++tried) {
+            rows += take_row(file, separator).value_or(Cells()).size() == width ? 1 : 0;
+        }
+        file.at = start;
+        return rows;
+    };
+    return {std::ranges::max(separators, {}, fitting_rows), Cells(width),
+            std::views::iota(0UZ, width) | std::ranges::to<std::vector>()};
 }
 
 }  // namespace
@@ -137,23 +184,39 @@ Result<> read_json_records(const std::filesystem::path& path,
     return {};
 }
 
+std::string value_text(const json::value& value) {
+    if (value.is_double()) return std::format("{:.17g}", value.get_double());
+    return value.is_string() ? std::string(value.get_string()) : json::serialize(value);
+}
+
+Result<std::string> field_text(const json::object& record, std::string_view name) {
+    const json::value* value = record.if_contains(name);
+    if (value == nullptr || value->is_null()) return fail(Errc::invalid_argument, "\"{}\" is missing", name);
+    return value_text(*value);
+}
+
 Result<> read_table(const std::filesystem::path& path, std::span<const std::string_view> columns,
-                    const std::function<Result<>(std::span<const std::string>)>& visit) {
+                    const std::function<Result<>(std::span<const std::string>)>& visit, HeaderRow header_row) {
     BATON_LET(file, open_text(path));
-    const auto header = find_header(file, columns);
+    auto header = find_header(file, columns);
+    if (!header && header_row == HeaderRow::optional) header = imagine_header(file, columns.size());
     if (!header) return file.fault(0, std::format("expected a header with the columns {:n}", columns));
 
     std::size_t rows = 0;
     while (!file.rest().empty()) {
         const std::size_t start = file.at;
-        std::vector<std::string> cells = split_cells(file.take_line(), header->separator);
+        std::optional<Cells> row = take_row(file, header->separator);
+        if (!row) return file.fault(start, "a quote is not closed");
+        Cells& cells = *row;
         if (cells.empty() || cells == header->names) continue;
         if (cells.size() > header->names.size()) {
-            return file.fault(start, std::format("{} cells under a header of {}", cells.size(), header->names.size()));
+            return file.fault(start,
+                              std::format("{} cells in a table of {} columns", cells.size(), header->names.size()));
         }
         cells.resize(header->names.size());
         std::vector<std::string> wanted;
         for (const std::size_t position : header->positions) wanted.push_back(std::move(cells[position]));
+        if (!std::ranges::all_of(wanted, is_utf8)) return file.fault(start, "this is not UTF-8 text. Save it so.");
         if (const auto visited = visit(wanted); !visited) return file.fault(start, visited.error().message);
         ++rows;
     }

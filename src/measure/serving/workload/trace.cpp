@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 #include <cmath>
 #include <cstring>
@@ -19,17 +18,6 @@ namespace json = boost::json;
 
 enum SeedKind : std::uint8_t { shared_block, own_tokens };
 
-/// A value as text, without quotes, so that both formats read numbers by one rule.
-std::string text_of(const json::value& value) {
-    if (value.is_double()) return std::format("{:.17g}", value.get_double());
-    return value.is_string() ? std::string(value.get_string()) : json::serialize(value);
-}
-
-Result<std::string> field(const json::object& row, std::string_view name) {
-    if (!row.contains(name)) return fail(Errc::invalid_argument, "\"{}\" is missing", name);
-    return text_of(row.at(name));
-}
-
 /// An empty prompt or answer cannot be asked for, so 0 becomes 1.
 Result<std::uint32_t> token_count(std::string_view name, std::string_view text) {
     const auto number = parse_number(text);
@@ -42,7 +30,7 @@ Result<std::uint32_t> token_count(std::string_view name, std::string_view text) 
 }
 
 Result<std::uint32_t> token_count(const json::object& row, std::string_view name) {
-    return field(row, name).and_then([&](const std::string& text) { return token_count(name, text); });
+    return field_text(row, name).and_then([&](const std::string& text) { return token_count(name, text); });
 }
 
 /// A double keeps a date of today to a quarter of a microsecond.
@@ -71,13 +59,13 @@ Result<std::vector<Stretch>> shared_blocks(const json::value& ids, std::uint32_t
     std::uint32_t left = length;
     for (const json::value& id : ids.get_array()) {
         if (!id.is_number() && !id.is_string()) {
-            return fail(Errc::invalid_argument, "hash_ids holds {}, which is no id", printable(text_of(id)));
+            return fail(Errc::invalid_argument, "hash_ids holds {}, which is no id", printable(value_text(id)));
         }
         if (left == 0) {
             return fail(Errc::invalid_argument, "{} hash_ids are too many for {} tokens in blocks of {}",
                         ids.get_array().size(), length, block_tokens);
         }
-        const std::uint64_t seed = std::ranges::fold_left(text_of(id), std::uint64_t{shared_block}, mix);
+        const std::uint64_t seed = std::ranges::fold_left(value_text(id), std::uint64_t{shared_block}, mix);
         blocks.push_back({seed, std::min(left, block_tokens)});
         left -= blocks.back().length;
     }
@@ -106,7 +94,7 @@ std::uint32_t scaled(std::uint32_t length, double scale) {
 Result<Trace> read_mooncake_trace(const std::filesystem::path& path, std::uint32_t block_tokens) {
     Trace trace;
     BATON_TRY(read_json_records(path, [&](const json::object& row) -> Result<> {
-        BATON_LET(timestamp, field(row, "timestamp"));
+        BATON_LET(timestamp, field_text(row, "timestamp"));
         const auto milliseconds = parse_number(timestamp);
         if (!milliseconds) return fail(Errc::invalid_argument, "timestamp is {}, not a number", printable(timestamp));
         BATON_LET(input, token_count(row, "input_length"));
