@@ -33,6 +33,8 @@ dependencies:
   - gguf=0.17
   - numpy=2
   - safetensors
+  - pyarrow-core
+  - libparquet
   - openai=2
   - pytest
   - mesa-lavapipe

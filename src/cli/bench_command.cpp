@@ -1,10 +1,10 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <format>
 #include <map>
 #include <memory>
 
+#include "cli/between.hpp"
 #include "cli/commands.hpp"
 #include "measure/serving/load/bench.hpp"
 #include "measure/serving/load/sweep.hpp"
@@ -29,15 +29,6 @@ struct Settings {
 const std::map<std::string, Dataset> datasets{{"random", Dataset::random},     {"mixed", Dataset::mixed},
                                               {"sharegpt", Dataset::sharegpt}, {"multi-turn", Dataset::multi_turn},
                                               {"mooncake", Dataset::mooncake}, {"azure", Dataset::azure}};
-
-/// Unlike CLI::Range, it refuses "nan".
-CLI::Validator between(double least, double most) {
-    const auto test = [=](const std::string& text) {
-        const double value = std::strtod(text.c_str(), nullptr);
-        return value >= least && value <= most ? "" : std::format("{} is not from {} to {}", text, least, most);
-    };
-    return {test, ""};
-}
 
 const CLI::Validator length = between(1, max_length / 2.0);
 const CLI::Validator positive = between(1e-6, 1e9);

@@ -24,5 +24,6 @@ void add_doctor_command(CLI::App& app, Action& action);
 
 // Measuring servers.
 void add_bench_command(CLI::App& app, Action& action);
+void add_eval_command(CLI::App& app, Action& action);
 
 }  // namespace baton::cli

@@ -32,6 +32,7 @@ int main(int argc, char** argv) {
     add_doctor_command(app, action);
 
     add_bench_command(app, action);
+    add_eval_command(app, action);
 
     CLI11_PARSE(app, argc, argv);
     const baton::Result<int> status = action();

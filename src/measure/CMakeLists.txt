@@ -1,2 +1,3 @@
 add_subdirectory(transfer)
 add_subdirectory(serving)
+add_subdirectory(accuracy)

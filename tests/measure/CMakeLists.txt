@@ -1,3 +1,3 @@
 find_package(Boost CONFIG REQUIRED COMPONENTS json)
 
-baton_test(measure baton_measure_serving Boost::json)
+baton_test(measure baton_measure_accuracy Boost::json)

@@ -25,11 +25,12 @@ class MockServer:
     """`fault(n)` says what goes wrong with request n: None, "refuse", "cut", "error", "hang" or "stall".
 
     No answer begins before `gather` requests have come. The `baton` field of a reply has `sent_s`, the times at which
-    its tokens were really written.
+    its tokens were really written. `say(prompt)` gives a whole answer, as one token.
     """
 
-    def __init__(self, *, ttft_s=0.0, gap_s=0.0, fault=lambda n: None, gather=0, api_key=None):
+    def __init__(self, *, ttft_s=0.0, gap_s=0.0, fault=lambda n: None, gather=0, api_key=None, say=None):
         self.ttft_s, self.gap_s, self.fault, self.gather, self.api_key = ttft_s, gap_s, fault, gather, api_key
+        self.say = say
         self.bodies = []
         self._gathered = asyncio.Event()
         self._loop = asyncio.SelectorEventLoop(_FineSelector())
@@ -85,8 +86,9 @@ class MockServer:
             return f"data: {json.dumps({'object': kind, **fields})}\n\n".encode()
 
         writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n")
-        token = event(choices=[{"delta": {"content": f" r{number}"}} if chat else {"text": f" r{number}"}])
-        count = body.get("max_tokens") or body["max_completion_tokens"]
+        text = self.say(body["messages"][-1]["content"] if chat else body["prompt"]) if self.say else f" r{number}"
+        token = event(choices=[{"delta": {"content": text}} if chat else {"text": text}])
+        count = 1 if self.say else body.get("max_tokens") or body["max_completion_tokens"]
         sent_s = []
         for i in range(count):
             stall_s = 0.6 if fault == "stall" and i > 0 else 0

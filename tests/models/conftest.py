@@ -1,4 +1,7 @@
+import threading
+
 import pytest
+from mock_hub import MockHub
 
 
 @pytest.fixture(autouse=True)
@@ -10,3 +13,13 @@ def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HOME", str(tmp_path / "huggingface"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     return tmp_path / "cache" / "baton"
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    with MockHub() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
+        monkeypatch.delenv("HF_HUB_OFFLINE")
+        yield server
+        server.shutdown()

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 COMMIT = "c0" * 20
+ROUTE = r"(?:/api/models|/api)?/((?:datasets/)?[^/]+/[^/]+)(?:/(\w+)/\w+/?(.*))?"
 
 
 class MockHub(ThreadingHTTPServer):
@@ -14,7 +15,8 @@ class MockHub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repositories = {}
-        """Name to files (name to content), or to the status and error code of a refusal."""
+        """Name to files (name to content), or to the status and error code of a refusal. A data set's name
+        begins with "datasets/"."""
         self.requests = 0
         self.downloads = []
 
@@ -22,7 +24,7 @@ class MockHub(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
-        route = re.fullmatch(r"(?:/api/models)?/([^/]+/[^/]+)(?:/(\w+)/\w+/?(.*))?", unquote(urlsplit(self.path).path))
+        route = re.fullmatch(ROUTE, unquote(urlsplit(self.path).path))
         repository, action, name = route.groups() if route else (None, None, None)
         files = self.server.repositories.get(repository, (404, "RepoNotFound"))
         if isinstance(files, tuple):

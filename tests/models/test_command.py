@@ -4,13 +4,11 @@ import resource
 import socket
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from checkpoints import checkpoint_files, write_checkpoint
-from mock_hub import MockHub
 
 from baton.models.resolver import DEFAULT_MODELS
 from support.answers import assert_identical, prompt
@@ -18,16 +16,6 @@ from support.llama_tools import last_logits, run_tool
 from support.servers import Launcher
 from support.tiny_models import write_tiny_model
 from support.tiny_vision import chat, png, write_tiny_projector
-
-
-@pytest.fixture
-def hub(monkeypatch):
-    with MockHub() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        monkeypatch.setenv("HF_ENDPOINT", server.url)
-        monkeypatch.delenv("HF_HUB_OFFLINE")
-        yield server
-        server.shutdown()
 
 
 def run(*model, **options):

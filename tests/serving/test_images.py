@@ -3,14 +3,13 @@
 import functools
 import signal
 import struct
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from support.answers import NOISE, assert_sound
-from support.llama_tools import tool_command
+from support.llama_tools import run_tool, tool_command
 from support.servers import Node, eventually, free_port, read_json
 from support.tiny_vision import IDEFICS_TOKENS, PROJECTORS, chat, png, write_tiny_projector
 
@@ -148,7 +147,7 @@ def jpeg(greys, orientation):
     """Each grey is a block of 8 by 8, which JPEG keeps exactly."""
     rows = greys.repeat(8, 0).repeat(8, 1)
     pgm = b"P5 %d %d 255\n" % rows.shape[::-1] + rows.tobytes()
-    file = subprocess.check_output(["cjpeg", "-quality", "100"], input=pgm)
+    file = run_tool("cjpeg", "-quality", 100, stdin=pgm)
     exif = b"Exif\0\0MM" + struct.pack(">HIHHHIHHI", 42, 8, 1, 0x112, 3, 1, orientation, 0, 0)
     return file[:2] + struct.pack(">HH", 0xFFE1, len(exif) + 2) + exif + file[2:]
 

@@ -5,13 +5,12 @@ that in the answers. llama.cpp maps its model file, so a change to the worker's 
 fingerprints were compared.
 """
 
-import shutil
 import subprocess
 
-import gguf
 import pytest
 
 from support.answers import assert_identical, assert_sound, prompt
+from support.divided import Divided
 from support.llama_tools import run_tool
 from support.servers import PROGRAM
 from support.tiny_models import ARCHITECTURES
@@ -22,23 +21,6 @@ CUT_ANYWHERE = ("llama", "qwen2", "qwen3", "deepseek", "deepseek2", "ernie4_5-mo
 def quantised(model, weights, folder):
     run_tool("llama-quantize", model, folder / f"{weights}.gguf", weights, 1)
     return folder / f"{weights}.gguf"
-
-
-class Divided:
-    """A router, a decode worker, and a prefill worker that can be made to misread prompts."""
-
-    def __init__(self, launch, model, *flags):
-        self.copy = shutil.copy(model, launch.folder / "copy.gguf")
-        self.router = launch.router("--local-prefill=never")
-        launch.joined(self.router, self.copy, "prefill", *flags)
-        launch.joined(self.router, model, "decode", *flags)
-        self.complete = self.router.complete
-
-    def swap_embeddings(self, tokens):
-        """From now on the prefill worker reads these tokens as their mirror images in that range, or rightly again."""
-        tensors = gguf.GGUFReader(self.copy, "r+").tensors
-        [table] = (tensor.data for tensor in tensors if tensor.name == "token_embd.weight")
-        table[tokens] = table[tokens[::-1]]
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,12 @@ def download(repository: str, files: Iterable[str], *, quiet: bool = False) -> P
         return Path(snapshot_download(repository, allow_patterns=_patterns(files)))
 
 
+def download_dataset(repository: str, patterns: list[str]) -> Path:
+    """The same for a data set. Without the network, it gives what was downloaded before."""
+    with _explained(repository):
+        return Path(snapshot_download(repository, repo_type="dataset", allow_patterns=patterns))
+
+
 def _patterns(files: Iterable[str]) -> list[str]:
     return [glob.escape(file) for file in files]
 

@@ -84,6 +84,15 @@ std::string local_date() {
 
 }  // namespace
 
+Result<Target> find_target(const BenchOptions& options) {
+    BATON_LET(target, make_target(options));
+    if (!target.model.empty()) return target;
+    const auto name = ask_model(target);
+    if (!name) return fail(name.error().code, "cannot get a model from /v1/models: {}", name.error().message);
+    target.model = *name;
+    return target;
+}
+
 Bench::Bench(const BenchOptions& options) : options_(options), date_(local_date()) {}
 
 Result<Bench> Bench::prepare(const BenchOptions& options) {
@@ -91,13 +100,8 @@ Result<Bench> Bench::prepare(const BenchOptions& options) {
         if (!pair.contains('=')) return fail(Errc::invalid_argument, "--metadata {} is not KEY=VALUE", printable(pair));
     }
     BATON_LET(limits, Limits::parse(options.goodput));
-    BATON_LET(target, make_target(options));
     BATON_LET(workload, make_workload(options.workload));
-    if (target.model.empty()) {
-        const auto name = ask_model(target);
-        if (!name) return fail(name.error().code, "cannot get a model from /v1/models: {}", name.error().message);
-        target.model = *name;
-    }
+    BATON_LET(target, find_target(options));
     Bench bench(options);
     bench.target = std::move(target);
     bench.workload = std::move(workload);

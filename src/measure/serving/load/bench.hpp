@@ -52,6 +52,9 @@ struct BenchOptions {
     std::filesystem::path result_name;
 };
 
+/// The server that the options name. It is asked for its model if they name none.
+Result<Target> find_target(const BenchOptions& options);
+
 /// A workload and a server that is ready for it. `options` must outlive it.
 class Bench {
 public:
