@@ -50,7 +50,7 @@ TEST(Mmlu, ReadsEachUsualLayoutAlike) {
 
 TEST(Tasks, NameTheLineOfABadRow) {
     for (const auto& [row, words] : {std::pair{"Q,w,x,y,z,4", "the answer is \"4\""},
-                                     {"Q,w,x,y,B", "the answer is \"\""},
+                                     {"Q,w,x,y,B", "5 cells, and with no header"},
                                      {"Q,w,x,y,z,1,000,B", "8 cells"},
                                      {",w,x,y,z,B", "the question is empty"},
                                      {"\"Q,w,x,y,z,B\n", "a quote is not closed"},

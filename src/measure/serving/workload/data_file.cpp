@@ -199,7 +199,8 @@ Result<> read_table(const std::filesystem::path& path, std::span<const std::stri
                     const std::function<Result<>(std::span<const std::string>)>& visit, HeaderRow header_row) {
     BATON_LET(file, open_text(path));
     auto header = find_header(file, columns);
-    if (!header && header_row == HeaderRow::optional) header = imagine_header(file, columns.size());
+    const bool headless = !header && header_row == HeaderRow::optional;
+    if (headless) header = imagine_header(file, columns.size());
     if (!header) return file.fault(0, std::format("expected a header with the columns {:n}", columns));
 
     std::size_t rows = 0;
@@ -209,9 +210,12 @@ Result<> read_table(const std::filesystem::path& path, std::span<const std::stri
         if (!row) return file.fault(start, "a quote is not closed");
         Cells& cells = *row;
         if (cells.empty() || cells == header->names) continue;
-        if (cells.size() > header->names.size()) {
+        if (headless && cells.size() != columns.size()) {
             return file.fault(start,
-                              std::format("{} cells in a table of {} columns", cells.size(), header->names.size()));
+                              std::format("{} cells, and with no header a row has just {:n}", cells.size(), columns));
+        }
+        if (cells.size() > header->names.size()) {
+            return file.fault(start, std::format("{} cells under a header of {}", cells.size(), header->names.size()));
         }
         cells.resize(header->names.size());
         std::vector<std::string> wanted;
