@@ -90,12 +90,14 @@ public:
     }
 
     bool prepare_to_sleep(bool to_read, bool to_write) override {
+        // Verbs signal only what completes after they are armed, so the last look comes after that.
+        const bool armed = usable() && endpoint_->arm();
         if (progress()) return false;
         if (to_read && (error_ || stream_.can_receive())) return false;
         if (!usable()) return true;
         if (to_write && stream_.can_send()) return false;
         if (is_polled() && told_ != stream_.counts()) tell_status(true);
-        if (is_polled() ? !is_settled() : !endpoint_->arm()) nap();
+        if (is_polled() ? !is_settled() : !armed) nap();
         return true;
     }
 
