@@ -204,21 +204,19 @@ def back_ends() -> Part:
     """Baton on UCX and NIXL, against the same libraries used directly."""
 
     def entries(row: Row) -> Iterator[Entry]:
-        settings = (("UCX_TLS", "tcp"),) if row.job.transport == "tcp" else ()
         for library in ("ucx", "nixl"):
-            yield Entry(f"Baton on {library}", "baton", replace(row.job, transport=library), settings)
+            yield Entry(f"Baton on {library}", "baton", replace(row.job, transport=library))
             yield from (peer for peer in row.peers if peer.program == library)
 
-    rows = {"one host": list(entries(ROWS["caller"])), "loopback TCP": list(entries(ROWS["tcp"]))}
+    row = list(entries(ROWS["tcp"]))
 
     def tables(results: Results) -> Iterator[Table]:
-        for title, row in rows.items():
-            lines: list[Sequence[str]] = [
-                [entry.name, *(gigabytes(bandwidth(results, entry, *cell)) for cell in CELLS)] for entry in row
-            ]
-            yield Table(f"Back ends, {title}, GB/s", ["", *CELL_NAMES], lines)
+        lines: list[Sequence[str]] = [
+            [entry.name, *(gigabytes(bandwidth(results, entry, *cell)) for cell in CELLS)] for entry in row
+        ]
+        yield Table("Back ends, loopback TCP, GB/s", ["", *CELL_NAMES], lines)
 
-    return Part([entry for row in rows.values() for entry in row], tables)
+    return Part(row, tables)
 
 
 PARTS = {name: blocks(row) for name, row in ROWS.items()} | {

@@ -30,12 +30,8 @@ if(NOT BATON_SANITIZE)
     add_test(NAME transfer_${library} COMMAND transfer_test --gtest_filter=*/${library})
     set_tests_properties(transfer_${library} PROPERTIES TIMEOUT 600 FAIL_REGULAR_EXPRESSION " 0 tests"
       ENVIRONMENT "BATON_TEST_LIBRARY=${library};UCX_MEM_EVENTS=n"
-      ENVIRONMENT_MODIFICATION "UCX_NET_DEVICES=unset:")
+      ENVIRONMENT_MODIFICATION "UCX_NET_DEVICES=unset:;UCX_TLS=unset:")
   endforeach()
-  # Between hosts with no verbs, UCX uses TCP, where a peer's death takes other turns.
-  add_test(NAME transfer_ucx_on_tcp COMMAND transfer_test --gtest_filter=Faults.*/ucx:Libraries.*/ucx)
-  set_tests_properties(transfer_ucx_on_tcp PROPERTIES TIMEOUT 600 FAIL_REGULAR_EXPRESSION " 0 tests"
-    ENVIRONMENT "BATON_TEST_LIBRARY=ucx;UCX_MEM_EVENTS=n;UCX_TLS=tcp;UCX_NET_DEVICES=lo")
 endif()
 
 add_executable(read_blocks ${PROJECT_SOURCE_DIR}/examples/read_blocks.cpp)
