@@ -35,7 +35,9 @@ sanitizer() {
     command -v compute-sanitizer > /dev/null || { echo "Not run: no compute-sanitizer."; return; }
     # The driver refuses some calls on purpose, such as mapping a process's own memory.
     local checker=(compute-sanitizer --target-processes=all --error-exitcode=1 --report-api-errors=no)
-    in_shards memcheck '*cuda*:Fuzz.Batches*' "${checker[@]}" &&
+    # The checker's own heap grows with each launch, and it hangs on a stream that is held and across PID namespaces.
+    local unfit='*StayFlat*:*StartsAfterTheCallersWork*:*PidNamespace*'
+    in_shards memcheck "*cuda*:Fuzz.Batches*-$unfit" "${checker[@]}" &&
         in_shards racecheck '*TablesOfAnyShape*cuda_ipc:*OddSizes*cuda_ipc' "${checker[@]}" --tool=racecheck
 }
 

@@ -61,7 +61,7 @@ TEST(Fuzz, BatchesReachOnlyTheirRegions) {
         const auto placed_to = place_in(*to, 3);
         const auto placed_from = place_in(*from, 1);
         if (!placed_to || !placed_from) continue;
-        const auto work = must(start_copy(*placed_to, *placed_from));
+        const auto work = must(start_copy(*placed_to, *placed_from, true));
         work->wait();
         ASSERT_TRUE(must(work->poll())) << seed;
         ++copied;

@@ -19,7 +19,7 @@ Result<DevicePool> DevicePool::allocate(std::size_t size) {
 
 Result<> DevicePool::copy(const DriverMemory& to, const DriverMemory& from) const {
     BATON_LET(work, device_->copy(IoList().reset(to.start.get(), to.size), IoList().reset(from.start.get(), from.size),
-                                  Reach::over_bus));
+                                  Copy::staging));
     work->wait();
     BATON_TRY(work->poll());
     return {};

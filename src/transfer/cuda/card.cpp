@@ -43,7 +43,9 @@ Result<> Card::start(int ordinal) {
     int lowest = 0;
     int highest = 0;
     BATON_CUDA(cuCtxGetStreamPriorityRange(&lowest, &highest), "examine the device");
-    BATON_CUDA(cuStreamCreateWithPriority(&stream_, CU_STREAM_NON_BLOCKING, highest), "create a stream");
+    for (CUstream& stream : streams_) {
+        BATON_CUDA(cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, highest), "create a stream");
+    }
     return {};
 }
 
@@ -68,8 +70,8 @@ Result<DriverMemory> Card::allocate(std::size_t size) {
         api().cuMemFree(address_of(memory));
     };
     DriverMemory memory{{pointer_to(start), release}, size};
-    BATON_CUDA(cuMemsetD8Async(start, 0, size, stream_), "clear device memory");
-    BATON_CUDA(cuStreamSynchronize(stream_), "clear device memory");
+    BATON_CUDA(cuMemsetD8Async(start, 0, size, streams_[0]), "clear device memory");
+    BATON_CUDA(cuStreamSynchronize(streams_[0]), "clear device memory");
     return memory;
 }
 

@@ -6,7 +6,7 @@
 
 namespace baton::transfer::cuda {
 
-/// A CUDA device, in its primary context. Every agent's copies share one stream on it, of the highest priority.
+/// A CUDA device, in its primary context. Every agent's copies take turns on two streams of the highest priority.
 class Card final : public Device {
 public:
     /// The process's one Card for that device. The first call loads the kernel.
@@ -14,8 +14,8 @@ public:
 
     [[nodiscard]] CUcontext context() const { return context_; }
 
-    Result<std::unique_ptr<Work>> copy(const IoList& to, const IoList& from, Reach reach) override;
-    Result<std::unique_ptr<Work>> copy(const BlockList& to, const BlockList& from) override;
+    Result<std::unique_ptr<Work>> copy(const IoList& to, const IoList& from, Copy kind) override;
+    Result<std::unique_ptr<Work>> copy(const BlockList& to, const BlockList& from, Copy kind) override;
     Result<std::unique_ptr<Work>> follow(After after) override;
     Result<DriverMemory> pin(std::size_t size) override;
     Result<DriverMemory> allocate(std::size_t size) override;
@@ -27,12 +27,17 @@ private:
 
     Card() = default;
     Result<> start(int ordinal);
-    Result<> enqueue(Job job, std::span<const LargeCopy> large, CUevent end);
-    Result<std::unique_ptr<Work>> launch(const Job& job, std::span<const LargeCopy> large, DriverMemory room);
+    Result<> enqueue(Job job, std::span<const LargeCopy> large, Copy kind, CUevent end);
+    Result<std::unique_ptr<Work>> launch(const Job& job, std::span<const LargeCopy> large, Copy kind,
+                                         DriverMemory room);
     static Result<std::unique_ptr<Work>> follow_event(CUevent event);
 
     CUcontext context_ = nullptr;
-    CUstream stream_ = nullptr;
+    std::array<CUstream, 2> streams_{};
+    std::mutex queueing_;  ///< For the next two.
+    std::size_t copies_ = 0;
+    /// The ends of the latest copies, newest first. If one has been recorded again, waiting for it only waits longer.
+    std::array<CUevent, 3> ends_{};
     CUfunction kernel_ = nullptr;
     int multiprocessors_ = 0;
     Pool<CUevent> events_;

@@ -79,41 +79,49 @@ private:
     DriverMemory room_;  ///< The kernel reads its job from here.
 };
 
-Result<std::unique_ptr<Work>> Card::copy(const IoList& to, const IoList& from, Reach reach) {
+Result<std::unique_ptr<Work>> Card::copy(const IoList& to, const IoList& from, Copy kind) {
     BATON_LET(room, pin(room_for(to, from)));
     std::vector<LargeCopy> large;
-    const Job job = plan(to, from, reach, room.start.get(), large);
-    return launch(job, large, std::move(room));
+    const Job job = plan(to, from, kind, room.start.get(), large);
+    return launch(job, large, kind, std::move(room));
 }
 
-Result<std::unique_ptr<Work>> Card::copy(const BlockList& to, const BlockList& from) {
+Result<std::unique_ptr<Work>> Card::copy(const BlockList& to, const BlockList& from, Copy kind) {
     BATON_LET(room, pin(room_for(to, from)));
     const Job job = plan(to, from, room.start.get());
-    return launch(job, {}, std::move(room));
+    return launch(job, {}, kind, std::move(room));
 }
 
-Result<std::unique_ptr<Work>> Card::launch(const Job& job, std::span<const LargeCopy> large, DriverMemory room) {
+Result<std::unique_ptr<Work>> Card::launch(const Job& job, std::span<const LargeCopy> large, Copy kind,
+                                           DriverMemory room) {
     const Current current(context_);
     CUevent end = events_.take();
     if (end == nullptr) BATON_CUDA(cuEventCreate(&end, CU_EVENT_DISABLE_TIMING), "create an event");
     auto work = std::make_unique<Copying>(*this, end, std::move(room));
-    if (const Result<> queued = enqueue(job, large, end); !queued) {
+    if (const Result<> queued = enqueue(job, large, kind, end); !queued) {
         // Part of it may be running.
-        api().cuStreamSynchronize(stream_);
+        for (CUstream stream : streams_) api().cuStreamSynchronize(stream);
         return std::unexpected(queued.error());
     }
     return work;
 }
 
-Result<> Card::enqueue(Job job, std::span<const LargeCopy> large, CUevent end) {
+Result<> Card::enqueue(Job job, std::span<const LargeCopy> large, Copy kind, CUevent end) {
     constexpr std::string_view copying = "start a copy on the device";
+    const std::scoped_lock lock(queueing_);
+    // Its own stream puts it after the copy before last, and this after the rest, or all of them but the last.
+    CUstream stream = streams_.at(copies_ % 2);
+    CUevent other = kind == Copy::later_batch ? ends_[2] : ends_[0];
+    if (other != nullptr) BATON_CUDA(cuStreamWaitEvent(stream, other, 0), copying);
     if (job.units > 0) {
         void* argument = &job;
         const unsigned blocks = blocks_for(job, multiprocessors_);
-        BATON_CUDA(cuLaunchKernel(kernel_, blocks, 1, 1, block_threads, 1, 1, 0, stream_, &argument, nullptr), copying);
+        BATON_CUDA(cuLaunchKernel(kernel_, blocks, 1, 1, block_threads, 1, 1, 0, stream, &argument, nullptr), copying);
     }
-    for (const LargeCopy& run : large) BATON_CUDA(cuMemcpyAsync(run.to, run.from, run.bytes, stream_), copying);
-    BATON_CUDA(cuEventRecord(end, stream_), copying);
+    for (const LargeCopy& run : large) BATON_CUDA(cuMemcpyAsync(run.to, run.from, run.bytes, stream), copying);
+    BATON_CUDA(cuEventRecord(end, stream), copying);
+    ++copies_;
+    ends_ = {end, ends_[0], ends_[1]};
     return {};
 }
 

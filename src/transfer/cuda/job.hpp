@@ -16,7 +16,7 @@ using Address = unsigned long long;
 inline constexpr unsigned block_threads = 1024;
 inline constexpr unsigned max_origins = 512;
 /// Each thread has this many loads of 16 bytes in flight.
-inline constexpr unsigned loads_in_flight = 8;
+inline constexpr unsigned loads_in_flight = 4;
 
 /// What a few neighbouring threads copy together.
 struct Unit {
@@ -55,9 +55,14 @@ struct Job {
     unsigned block_units;
 };
 
-/// The address of a byte of the side's nth block, or 0 if its index lies outside what was checked.
-BATON_ON_DEVICE inline Address address_in(const BlockSide& side, const Origin* origins, unsigned nth, unsigned byte) {
-    const unsigned index = side.indices[nth];
+/// A unit's part of the job's lists: the unit itself, or else the indices of its two blocks.
+BATON_ON_DEVICE inline Unit fetch(const Job& job, unsigned number) {
+    if (job.list != nullptr) return job.list[number];
+    return {job.to.indices[number / job.block_units], job.from.indices[number / job.block_units], 0};
+}
+
+/// The address of a byte of a block, or 0 if the index lies outside what was checked.
+BATON_ON_DEVICE inline Address address_in(const BlockSide& side, const Origin* origins, unsigned index, unsigned byte) {
     const unsigned run = index / side.run_blocks;
     const unsigned block = index % side.run_blocks;
     if (run >= side.origin_count || block >= origins[run].blocks) return 0;
@@ -65,14 +70,14 @@ BATON_ON_DEVICE inline Address address_in(const BlockSide& side, const Origin* o
 }
 
 /// `to` and `from` hold the same as the sides' origins.
-BATON_ON_DEVICE inline Unit unit_of(const Job& job, const Origin* to, const Origin* from, unsigned number) {
-    if (job.list != nullptr) return job.list[number];
-    const unsigned nth = number / job.block_units;
+BATON_ON_DEVICE inline Unit unit_of(const Job& job, const Origin* to, const Origin* from, unsigned number,
+                                    Unit fetched) {
+    if (job.list != nullptr) return fetched;
     const unsigned in_block = number % job.block_units;
     const unsigned in_stretch = in_block % job.stretch_units * job.unit_bytes;
     const unsigned byte = in_block / job.stretch_units * job.stretch_bytes + in_stretch;
     const unsigned left = job.stretch_bytes - in_stretch;
-    Unit unit{address_in(job.to, to, nth, byte), address_in(job.from, from, nth, byte),
+    Unit unit{address_in(job.to, to, fetched.to, byte), address_in(job.from, from, fetched.from, byte),
               left < job.unit_bytes ? left : job.unit_bytes};
     if (unit.to == 0 || unit.from == 0) unit.bytes = 0;
     return unit;

@@ -80,22 +80,27 @@ __device__ void copy_unit(const Unit unit, unsigned lane, unsigned lanes) {
 
 }  // namespace
 
-/// The job's lists lie in host memory, where a read takes microseconds. So each block of threads fetches a tile of
-/// units at once, one a thread, and then copies them.
+/// The job's lists lie in host memory, where a read takes microseconds. So each block of threads works through tiles of
+/// units, one a thread, and asks for the next tile before it copies this one.
 extern "C" __global__ void __launch_bounds__(block_threads, 1) baton_copy(const Job job) {
     __shared__ Origin to[max_origins];
     __shared__ Origin from[max_origins];
     __shared__ Unit tile[block_threads];
     const unsigned thread = threadIdx.x;
-    if (thread < job.to.origin_count) to[thread] = job.to.origins[thread];
-    if (thread < job.from.origin_count) from[thread] = job.from.origins[thread];
-
     const unsigned first = Address{job.units} * blockIdx.x / gridDim.x;
     const unsigned end = Address{job.units} * (blockIdx.x + 1) / gridDim.x;
+
+    Unit fetched{};
+    if (first + thread < end) fetched = fetch(job, first + thread);
+    // Different threads fetch the two sides' origins, so that neither read waits for the other.
+    if (thread < job.to.origin_count) to[thread] = job.to.origins[thread];
+    if (const unsigned run = block_threads - 1 - thread; run < job.from.origin_count) from[run] = job.from.origins[run];
+
     for (unsigned start = first; start < end; start += block_threads) {
         const unsigned count = end - start < block_threads ? end - start : block_threads;
         __syncthreads();
-        if (thread < count) tile[thread] = unit_of(job, to, from, start + thread);
+        if (thread < count) tile[thread] = unit_of(job, to, from, start + thread, fetched);
+        if (start + thread + block_threads < end) fetched = fetch(job, start + thread + block_threads);
         __syncthreads();
         for (unsigned i = thread / job.lanes; i < count; i += block_threads / job.lanes) {
             copy_unit(tile[i], thread % job.lanes, job.lanes);

@@ -12,15 +12,14 @@ namespace {
 
 static_assert(max_origins == max_regular_runs);
 
-/// Small units share the work out evenly. Those of a list are larger, since the host has to write each one.
-constexpr unsigned block_unit_bytes = 4 << 10;
-constexpr unsigned list_unit_bytes = 16 << 10;
+/// Small enough to share the work out evenly.
+constexpr unsigned max_unit_bytes = 16 << 10;
 
-/// The rest of the multiprocessors are left to the model.
-constexpr unsigned share_of_device = 3;
+/// Of the multiprocessors, for each of the two kernels that may be running. The rest are left to the model.
+constexpr unsigned share_of_device = 5;
 
 /// A copy engine takes microseconds to start, in which the kernel moves about this much.
-constexpr std::size_t large_bytes(Reach reach) { return reach == Reach::over_bus ? 256 << 10 : 32 << 20; }
+constexpr std::size_t large_bytes(Copy kind) { return kind == Copy::staging ? 256 << 10 : 16 << 20; }
 
 unsigned lanes_for(std::size_t unit_bytes) {
     return std::bit_floor(std::clamp<std::size_t>(unit_bytes / (std::size_t{16} * loads_in_flight), 2, 32));
@@ -48,10 +47,10 @@ BlockSide side_of(const BlockList& list, Origin* origins, unsigned* indices) {
 }  // namespace
 
 std::size_t room_for(const IoList& to, const IoList& from) {
-    return (to.pieces().size() + from.pieces().size() + to.bytes() / list_unit_bytes) * sizeof(Unit);
+    return (to.pieces().size() + from.pieces().size() + to.bytes() / max_unit_bytes) * sizeof(Unit);
 }
 
-Job plan(const IoList& to, const IoList& from, Reach reach, std::byte* room, std::vector<LargeCopy>& large) {
+Job plan(const IoList& to, const IoList& from, Copy kind, std::byte* room, std::vector<LargeCopy>& large) {
     Unit* const units = reinterpret_cast<Unit*>(room);
     unsigned count = 0;
     std::size_t unit_bytes = 0;
@@ -63,10 +62,10 @@ Job plan(const IoList& to, const IoList& from, Reach reach, std::byte* room, std
             const auto to_address = reinterpret_cast<Address>(target.iov_base);
             const auto from_address = reinterpret_cast<Address>(source.iov_base);
             std::size_t bytes = std::min(target.iov_len, source.iov_len);
-            if (bytes >= large_bytes(reach)) {
+            if (bytes >= large_bytes(kind)) {
                 large.push_back({to_address, from_address, bytes});
             } else {
-                bytes = std::min<std::size_t>(bytes, list_unit_bytes);
+                bytes = std::min<std::size_t>(bytes, max_unit_bytes);
                 units[count++] = {to_address, from_address, static_cast<unsigned>(bytes)};
                 unit_bytes += bytes;
             }
@@ -88,7 +87,7 @@ Job plan(const BlockList& to, const BlockList& from, std::byte* room) {
     Job job{.to = side_of(to, origins, indices),
             .from = side_of(from, origins + to.runs.size(), indices + to.indices.size())};
     job.stretch_bytes = std::gcd(job.to.length, job.from.length);
-    job.unit_bytes = std::min(job.stretch_bytes, block_unit_bytes);
+    job.unit_bytes = std::min(job.stretch_bytes, max_unit_bytes);
     job.stretch_units = (job.stretch_bytes + job.unit_bytes - 1) / job.unit_bytes;
     job.block_units = to.shape.block_bytes() / job.stretch_bytes * job.stretch_units;
     job.units = to.indices.size() * job.block_units;

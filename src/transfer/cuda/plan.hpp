@@ -16,7 +16,7 @@ struct LargeCopy {
 };
 
 std::size_t room_for(const IoList& to, const IoList& from);
-Job plan(const IoList& to, const IoList& from, Reach reach, std::byte* room, std::vector<LargeCopy>& large);
+Job plan(const IoList& to, const IoList& from, Copy kind, std::byte* room, std::vector<LargeCopy>& large);
 
 std::size_t room_for(const BlockList& to, const BlockList& from);
 Job plan(const BlockList& to, const BlockList& from, std::byte* room);

@@ -5,6 +5,9 @@
 namespace baton::transfer {
 namespace {
 
+/// The device has nothing to do until the first batch has been described. So this many are short, each half the next.
+constexpr std::size_t short_batches = 2;
+
 std::uint64_t block_bytes_of(const ListData& list) {
     if (list.reach.empty()) return 0;
     const BlockRun& run = list.table->runs[0];
@@ -39,20 +42,26 @@ BatchCutter::BatchCutter(const SpanList& local, const SpanList& remote)
     : uncut_(local, remote), block_bytes_(common_block_bytes(uncut_.local.list(), uncut_.remote.list())) {}
 
 Batch BatchCutter::cut(std::uint32_t max_bytes) {
+    const std::size_t shortening = short_batches - std::min(batches_, short_batches);
+    const bool is_first = batches_++ == 0;
     if (block_bytes_ == 0) {
         Segment segment;
-        uncut_.cut(max_bytes, max_batch_extents, segment);
+        uncut_.cut(max_bytes, max_batch_extents >> shortening, segment);
         const std::size_t spans = segment.remote.size();
-        return {std::move(segment.local), std::move(segment.remote), segment.bytes, spans, segment.last};
+        return {std::move(segment.local), std::move(segment.remote), segment.bytes, spans, is_first, segment.last};
     }
     const std::size_t count =
-        std::min(std::min<std::uint64_t>(uncut_.bytes, max_bytes) / block_bytes_, max_batch_blocks);
+        std::min(std::min<std::uint64_t>(uncut_.bytes, max_bytes) / block_bytes_, max_batch_blocks >> shortening);
     const std::size_t first = std::exchange(next_block_, next_block_ + count);
     const auto bytes = static_cast<std::uint32_t>(count * block_bytes_);
     uncut_.bytes -= bytes;
     Blocks remote = blocks_of(uncut_.remote.list(), block_bytes_, first, count);
     const std::uint64_t spans = uncut_.remote.list().table ? count * remote.shape.pieces : 1;
-    return {blocks_of(uncut_.local.list(), block_bytes_, first, count), std::move(remote), bytes, spans,
+    return {blocks_of(uncut_.local.list(), block_bytes_, first, count),
+            std::move(remote),
+            bytes,
+            spans,
+            is_first,
             uncut_.bytes == 0};
 }
 

@@ -10,6 +10,7 @@ struct Batch {
     Selection remote;
     std::uint32_t bytes = 0;
     std::uint64_t spans = 0;  ///< On the remote side.
+    bool first = false;
     bool last = false;
 };
 
@@ -25,6 +26,7 @@ private:
     Uncut uncut_;
     std::uint64_t block_bytes_;  ///< Of both sides, if they can be named as blocks; or else 0.
     std::size_t next_block_ = 0;
+    std::size_t batches_ = 0;
 };
 
 }  // namespace baton::transfer

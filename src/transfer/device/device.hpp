@@ -60,8 +60,12 @@ struct BlockList {
     std::span<const std::uint32_t> indices;
 };
 
-/// Whether one side of a copy is pinned host memory.
-enum class Reach : bool { on_devices, over_bus };
+/// What a copy is, which decides how it is made.
+enum class Copy : std::uint8_t {
+    staging,      ///< One side is pinned host memory.
+    first_batch,  ///< Of a transfer between devices.
+    later_batch,  ///< It may run beside the copy before it, so that the device is not idle between them.
+};
 
 /// One accelerator. It lasts as long as the process, and runs its copies in the order they were queued. Destroying
 /// the work of a copy waits for it. Any thread.
@@ -70,8 +74,8 @@ public:
     virtual ~Device() = default;
 
     /// Both sides hold equally many bytes, at addresses that this device can reach.
-    virtual Result<std::unique_ptr<Work>> copy(const IoList& to, const IoList& from, Reach reach) = 0;
-    virtual Result<std::unique_ptr<Work>> copy(const BlockList& to, const BlockList& from) = 0;
+    virtual Result<std::unique_ptr<Work>> copy(const IoList& to, const IoList& from, Copy kind) = 0;
+    virtual Result<std::unique_ptr<Work>> copy(const BlockList& to, const BlockList& from, Copy kind) = 0;
 
     /// Finishes when the caller's work has. Null if it has already.
     virtual Result<std::unique_ptr<Work>> follow(After after) = 0;

@@ -127,11 +127,12 @@ Result<Placed> place(const Selection& selection, const std::function<Result<Allo
     return std::visit([&](const auto& side) { return place_with(side, Finder(find)); }, selection);
 }
 
-Result<std::unique_ptr<Work>> start_copy(const Placed& to, const Placed& from) {
+Result<std::unique_ptr<Work>> start_copy(const Placed& to, const Placed& from, bool is_first) {
+    const Copy kind = is_first ? Copy::first_batch : Copy::later_batch;
     if (const auto* blocks = std::get_if<BlockList>(&to.memory)) {
-        return to.device->copy(*blocks, std::get<BlockList>(from.memory));
+        return to.device->copy(*blocks, std::get<BlockList>(from.memory), kind);
     }
-    return to.device->copy(std::get<IoList>(to.memory), std::get<IoList>(from.memory), Reach::on_devices);
+    return to.device->copy(std::get<IoList>(to.memory), std::get<IoList>(from.memory), kind);
 }
 
 }  // namespace baton::transfer

@@ -58,7 +58,7 @@ struct Placed {
 Result<Placed> place(const Selection& selection, const std::function<Result<Allocation>(RegionId)>& find);
 
 /// Starts the copy, on the device of `to`. The two were placed from selections that are alike.
-Result<std::unique_ptr<Work>> start_copy(const Placed& to, const Placed& from);
+Result<std::unique_ptr<Work>> start_copy(const Placed& to, const Placed& from, bool is_first);
 
 /// The kind of error after which a transfer starts again, through pinned memory.
 inline constexpr Errc declined = Errc::incompatible;

@@ -48,7 +48,7 @@ Result<Ticket> Stage::scatter(DeviceQueue& queue) const { return copy(&Part::on_
 Result<Ticket> Stage::copy(IoList Part::* to, IoList Part::* from, DeviceQueue& queue) const {
     Result<Ticket> last = 0;
     for (const Part& part : parts_) {
-        last = queue.add(part.device->copy(part.*to, part.*from, Reach::over_bus), pinned_);
+        last = queue.add(part.device->copy(part.*to, part.*from, Copy::staging), pinned_);
         if (!last) break;
     }
     return last;

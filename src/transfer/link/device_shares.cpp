@@ -67,7 +67,7 @@ Result<Ticket> DeviceShares::pack(const Selection& source, const Placed& placed,
     }
     const Selection target = packed(source, slot);
     BATON_LET(to, place(target, [&](RegionId) { return Allocation{buffer.device, buffer.memory.bytes()}; }));
-    return queue_.add(start_copy(to, placed));
+    return queue_.add(start_copy(to, placed, true));
 }
 
 Result<> DeviceShares::accept(const wire::DeviceShare& share) {
@@ -98,9 +98,9 @@ Result<Allocation> DeviceShares::find_theirs(RegionId region, Device& device) {
     return Allocation{&device, mapping->bytes().subspan(share.offset, share.size)};
 }
 
-Result<Ticket> DeviceShares::pull(const Placed& to, const Selection& source) {
+Result<Ticket> DeviceShares::pull(const Placed& to, const Selection& source, bool is_first) {
     BATON_LET(from, place(source, [&](RegionId region) { return find_theirs(region, *to.device); }));
-    return queue_.add(start_copy(to, from));
+    return queue_.add(start_copy(to, from, is_first));
 }
 
 void DeviceShares::drop(RegionId region) {

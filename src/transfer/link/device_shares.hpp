@@ -37,7 +37,7 @@ public:
     /// Whether the peer has shared all of a source.
     [[nodiscard]] bool has(const Selection& source) const;
     /// Starts to copy out of the peer's memory.
-    Result<Ticket> pull(const Placed& to, const Selection& source);
+    Result<Ticket> pull(const Placed& to, const Selection& source, bool is_first);
     void drop(RegionId region);
 
     /// The queue must have been settled.

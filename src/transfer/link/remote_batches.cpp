@@ -65,7 +65,7 @@ Result<> Remote::start_flight(Flight& flight) {
 
 Result<> Remote::land(Flight& flight, const Selection& source) {
     BATON_LET(to, device_shares_.place_ours(flight.batch.local, {}).transform_error(about_local));
-    BATON_LET(landing, device_shares_.pull(to, source));
+    BATON_LET(landing, device_shares_.pull(to, source, flight.batch.first));
     flight.landing = landing;
     flight.operation->telemetry.bytes += flight.batch.bytes;
     return {};
@@ -79,7 +79,7 @@ void Remote::send_flight(Flight& flight) {
     if (operation->kind == Operation::Kind::read) {
         writer_.add(wire::DeviceRead{flight.slot}, remote);
     } else {
-        writer_.add(wire::DeviceWrite{operation->epoch}, remote, codec::encode(flight.batch.local));
+        writer_.add(wire::DeviceWrite{operation->epoch, flight.batch.first}, remote, codec::encode(flight.batch.local));
     }
 }
 

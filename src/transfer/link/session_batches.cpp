@@ -29,10 +29,11 @@ Result<> Session::on_device_write(const wire::DeviceWrite& write, std::string_vi
     const auto target = take_selection(tail);
     const auto source = take_selection(tail);
     if (!target || !source || !tail.empty() || !are_alike(*target, *source)) return malformed(wire::Kind::device_write);
-    return queue_answer(check_fence(write.epoch)
-                            .and_then([&] { return place_ours(*target, Claim::Use::write); })
-                            .and_then([&](const Placed& to) { return device_shares_.pull(to, *source); })
-                            .transform([](Ticket landing) { return BatchAnswer{landing}; }));
+    return queue_answer(
+        check_fence(write.epoch)
+            .and_then([&] { return place_ours(*target, Claim::Use::write); })
+            .and_then([&](const Placed& to) { return device_shares_.pull(to, *source, write.first != 0); })
+            .transform([](Ticket landing) { return BatchAnswer{landing}; }));
 }
 
 Result<Placed> Session::place_ours(const Selection& selection, Claim::Use use) const {

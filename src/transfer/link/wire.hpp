@@ -104,6 +104,7 @@ struct DeviceRead {
 struct DeviceWrite {
     static constexpr Kind kind = Kind::device_write;
     Epoch epoch;
+    std::uint32_t first;  ///< Of its transfer, so it must wait for all that came before.
 };
 
 // From the listener. A status is 0 for success, or else an Errc plus one, with its message as the tail.

@@ -154,7 +154,7 @@ CUresult cuLaunchKernel(CUfunction /*function*/, unsigned blocks, unsigned /*y*/
     if (blocks == 0 || job.lanes == 0 || threads % job.lanes != 0) return CUDA_ERROR_INVALID_VALUE;
     return enqueue(stream, [job, device = current_device()] {
         for (unsigned number = job.units; number-- > 0;) {
-            const Unit unit = unit_of(job, job.to.origins, job.from.origins, number);
+            const Unit unit = unit_of(job, job.to.origins, job.from.origins, number, fetch(job, number));
             copy(unit.to, unit.from, unit.bytes, device, true);
         }
         return true;
