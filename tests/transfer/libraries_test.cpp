@@ -179,9 +179,10 @@ TEST_P(Libraries, DirectPutsAreTheLibrarysOwnOnUcx) {
 TEST_P(Libraries, PutsIntoARegionThatHasJustGoneDoNoHarm) {
     for (int round = 0; round < 10; ++round) {
         const Span remote = far_region(mib, Access::put_short);
-        must(peer->put_short(remote.region, 0, bytes_of("at first")));
-        // This may report the last round's refusals.
+        // The last round may have filled the queue, and this may report its refusals.
         std::ignore = peer->flush().wait();
+        must(peer->put_short(remote.region, 0, bytes_of("at first")));
+        must(peer->flush().wait());
         const std::jthread putting([&](const std::stop_token& stop) {
             while (!stop.stop_requested()) std::ignore = peer->put_short(remote.region, 8, bytes_of("too late"));
         });
