@@ -96,6 +96,8 @@ def test_a_senseless_timeout_is_refused(agent, timeout):
 
 
 def test_ctrl_c_interrupts_every_wait(agent, other):
+    # A job that a script starts in the background begins with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with other.stopped():
         flush = agent.connect(other.metadata).flush()
         for wait in (flush.wait, agent.receive):
