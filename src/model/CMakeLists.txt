@@ -17,7 +17,6 @@ foreach(name IN ITEMS sandbox chat_template grammars)
   file(READ ${script} script_text)
   file(CONFIGURE OUTPUT ${name}_script.inc CONTENT "R\"python(@script_text@)python\"\n" @ONLY)
 endforeach()
-target_link_libraries(baton_model PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(baton_model PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 # Images. llama.cpp installs mtmd without a CMake target.

@@ -1,4 +1,4 @@
-baton_layer(transfer PUBLIC baton_base PRIVATE ${CMAKE_DL_LIBS})
+baton_layer(transfer PUBLIC baton_base)
 include(cuda/Cuda.cmake)
 
 add_library(baton::transfer ALIAS baton_transfer)

@@ -32,4 +32,3 @@ set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/card.cpp PROPERTIES
   OBJECT_DEPENDS ${ptx} COMPILE_DEFINITIONS BATON_KERNEL_PTX="${ptx}")
 set_source_files_properties(device/no_cuda.cpp PROPERTIES HEADER_FILE_ONLY ON)
 set_source_files_properties(${cuda_sources} PROPERTIES COMPILE_OPTIONS "-isystem;${BATON_CUDA_INCLUDE_DIR}")
-target_link_libraries(baton_transfer PRIVATE ${CMAKE_DL_LIBS})

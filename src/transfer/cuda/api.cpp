@@ -1,7 +1,5 @@
 #include "transfer/cuda/api.hpp"
 
-#include <dlfcn.h>
-
 #include <boost/preprocessor/stringize.hpp>
 
 namespace baton::transfer::cuda {
@@ -10,19 +8,17 @@ namespace {
 constexpr int oldest_version = 12000;
 
 Result<Api> start_driver() {
-    Api loaded{dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL)};
-    if (loaded.library == nullptr) {
+    auto library = SharedLibrary::open({"libcuda.so.1"});
+    if (!library) {
         return fail(Errc::unavailable, "no NVIDIA driver ({}); install it, or start the container with its GPUs",
-                    dlerror());
+                    library.error().message);
     }
-    bool complete = true;
-#define BATON_FIND(name)                                                                          \
-    loaded.name = reinterpret_cast<decltype(loaded.name)>(loaded.find(BOOST_PP_STRINGIZE(name))); \
-    complete &= loaded.name != nullptr;
+    Api loaded{std::move(*library)};
+#define BATON_FIND(name) loaded.library.find(loaded.name, BOOST_PP_STRINGIZE(name));
     BATON_CUDA_CALLS(BATON_FIND)
 #undef BATON_FIND
     int version = 0;
-    if (!complete || loaded.cuDriverGetVersion(&version) != CUDA_SUCCESS || version < oldest_version) {
+    if (!loaded.library.complete() || loaded.cuDriverGetVersion(&version) != CUDA_SUCCESS || version < oldest_version) {
         return fail(Errc::unavailable, "the NVIDIA driver is too old; install one for CUDA 12 or later");
     }
     BATON_TRY(loaded.checked(loaded.cuInit(0), "start the NVIDIA driver (see nvidia-smi and CUDA_VISIBLE_DEVICES)"));
@@ -35,8 +31,6 @@ const Result<Api>& Api::load() {
     static const Result<Api> loaded = start_driver();
     return loaded;
 }
-
-void* Api::find(const char* name) const { return dlsym(library, name); }
 
 Result<> Api::checked(CUresult result, std::string_view action) const {
     if (result == CUDA_SUCCESS) return {};

@@ -3,6 +3,7 @@
 #include <cuda.h>
 
 #include "base/error.hpp"
+#include "base/shared_library.hpp"
 
 // The header turns some of these names into versioned ones, here and wherever they are used.
 // clang-format off
@@ -25,12 +26,12 @@ struct Api {
     static const Result<Api>& load();
 
     /// The address of any other of its functions, or null.
-    [[nodiscard]] void* find(const char* name) const;
+    [[nodiscard]] void* find(const char* name) const { return library.address_of(name); }
 
     /// "cannot `action`: " and the driver's words, unless `result` is a success.
     Result<> checked(CUresult result, std::string_view action) const;
 
-    void* library = nullptr;
+    SharedLibrary library;
     // NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming): it declares the driver's own names.
 #define BATON_DECLARE(name) decltype(&::name) name = nullptr;
     BATON_CUDA_CALLS(BATON_DECLARE)

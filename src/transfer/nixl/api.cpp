@@ -5,7 +5,7 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/random.hpp"
-#include "transfer/staged/library.hpp"
+#include "base/shared_library.hpp"
 
 namespace baton::transfer::nixl {
 namespace {
@@ -28,7 +28,7 @@ std::vector<std::string> candidates() {
 }  // namespace
 
 Result<std::string> load() {
-    BATON_LET(library, staged::SharedLibrary::open(candidates()));
+    BATON_LET(library, SharedLibrary::open(candidates()));
 #define BATON_FIND(name, ...) library.find(loaded.name, "nixl_capi_" #name);
     BATON_NIXL_CALLS(BATON_FIND)
 #undef BATON_FIND

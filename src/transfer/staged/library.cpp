@@ -1,7 +1,5 @@
 #include "transfer/staged/library.hpp"
 
-#include <dlfcn.h>
-
 #include <csignal>
 #include <mutex>
 
@@ -11,19 +9,6 @@
 #include "transfer/tcp/transport.hpp"
 
 namespace baton::transfer::staged {
-
-Result<SharedLibrary> SharedLibrary::open(const std::vector<std::string>& files) {
-    for (const std::string& file : files) {
-        if (void* handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) return SharedLibrary(handle);
-    }
-    return fail(Errc::unavailable, "{}", dlerror());
-}
-
-void* SharedLibrary::address_of(const char* name) {
-    void* address = dlsym(handle_, name);
-    if (address == nullptr && complete_) complete_ = fail(Errc::unavailable, "the library has no {}", name);
-    return address;
-}
 
 Result<std::string> LibraryTransport::load() const {
     static std::mutex mutex;

@@ -8,27 +8,6 @@
 
 namespace baton::transfer::staged {
 
-/// A shared library that stays loaded.
-class SharedLibrary {
-public:
-    /// The first of these files that loads. The error gives the loader's words for the last.
-    static Result<SharedLibrary> open(const std::vector<std::string>& files);
-
-    template <class Function>
-    void find(Function*& function, const char* name) {
-        function = reinterpret_cast<Function*>(address_of(name));
-    }
-    /// Fails if a function was not found.
-    [[nodiscard]] Result<> complete() const { return complete_; }
-
-private:
-    explicit SharedLibrary(void* handle) : handle_(handle) {}
-    void* address_of(const char* name);
-
-    void* handle_;
-    Result<> complete_;
-};
-
 /// A transport that finds its peer as "tcp" does, and then leaves the bytes to a library.
 class LibraryTransport final : public Transport {
 public:

@@ -7,7 +7,8 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
-#include "transfer/staged/library.hpp"
+#include "base/shared_library.hpp"
+#include "transfer/staged/endpoint.hpp"
 
 namespace baton::transfer::ucx {
 namespace {
@@ -35,7 +36,7 @@ Result<ucp_context_h> create_context(bool loopback) {
 }  // namespace
 
 Result<std::string> load() {
-    BATON_LET(library, staged::SharedLibrary::open({environment::ucx_library().value_or("libucp.so.0")}));
+    BATON_LET(library, SharedLibrary::open({environment::ucx_library().value_or("libucp.so.0")}));
 #define BATON_FIND(name) library.find(loaded.name, #name);
     BATON_UCX_CALLS(BATON_FIND)
 #undef BATON_FIND
