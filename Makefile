@@ -10,12 +10,13 @@ LLAMA_BUILD ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),cuda cpu,cp
 
 # Each compiler takes up to a gigabyte.
 JOBS ?= $(shell nproc)
+MARKERS = not slow
 CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.cu')
 
 # The tests load NIXL from its own wheel, whose dependencies would bring PyTorch.
 NIXL := build/nixl/.nixl_cu12.mesonpy.libs/libnixl_capi.so
 
-.PHONY: run build test sanitize gpu-check lint format configure clean
+.PHONY: run build test test-all sanitize gpu-check lint format configure clean
 
 # make run ARGS="model.gguf --port 8080"
 run: build
@@ -29,7 +30,11 @@ test: export BATON_NIXL_LIBRARY = $(CURDIR)/$(NIXL)
 test: build $(NIXL)
 	cmake --build build/release -j $(JOBS)
 	ctest --test-dir build/release --output-on-failure
-	pytest -q
+	pytest -q -m "$(MARKERS)"
+
+# The same, and the tests that are marked as slow.
+test-all: MARKERS =
+test-all: test
 
 # The transfer and scheduling tests, under ASan with UBSan, and under TSan.
 sanitize: .conda/ready
