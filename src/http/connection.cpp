@@ -142,6 +142,7 @@ void Connection::append_head(const Response& response, std::string_view framing_
     queued_ += "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n";
     if (!framing_.keep_alive) queued_ += "Connection: close\r\n";
     append_headers(queued_, response.headers);
+    append_headers(queued_, std::exchange(added_headers_, {}));
     queued_ += "\r\n";
 }
 
@@ -223,6 +224,10 @@ Reply::~Reply() {
     if (connection_->phase_ == Connection::Phase::handling) {
         connection_->send(error_response(500, "the server dropped this request without an answer"));
     }
+}
+
+void Reply::add_header(Header header) {
+    if (connection_) connection_->added_headers_.push_back(std::move(header));
 }
 
 void Reply::send(const Response& response) {

@@ -65,6 +65,7 @@ private:
     const Route* route_ = nullptr;
     Framing framing_;
     bool head_only_ = false;
+    Headers added_headers_;
 
     std::string events_;   ///< Gathered while a write is in flight, to leave as one chunk.
     std::string queued_;   ///< Bytes for the next write.

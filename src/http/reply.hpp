@@ -21,6 +21,9 @@ public:
     Reply& operator=(Reply&&) = delete;
     ~Reply();
 
+    /// Adds a header to the answer, whatever that turns out to be. Call it before anything is sent.
+    void add_header(Header header);
+
     void send(const Response& response);
 
     /// Sends a server-sent event, after the headers if it is the first. `data` holds no line break.

@@ -63,8 +63,10 @@ void Answer::start(generation::Generator& generator, const std::function<void()>
 
 void Answer::fail(const Error& error) {
     const http::Response response = http::error_response(error);
-    spdlog::log(response.status >= 500 ? spdlog::level::warn : spdlog::level::debug, "{} failed after {} tokens: {}",
-                job_.options.id, tokens_, error.message);
+    // The message of a client's mistake may quote its request.
+    if (response.status >= 500) {
+        spdlog::warn("request {} failed after {} tokens: {}", job_.options.id, tokens_, error.message);
+    }
     if (!has_streamed_) return reply_.send(response);
     reply_.send_event(response.body);
     reply_.end_events();
@@ -189,7 +191,6 @@ void Answer::send_chunk() {
 }
 
 void Answer::send_last() {
-    spdlog::debug("{} done: {} prompt tokens, {} generated", job_.options.id, prompt_tokens_, tokens_);
     if (!job_.stream || job_.usage_at_end) {
         json_.resize(common_bytes_);
         for (Slot& slot : slots_) {

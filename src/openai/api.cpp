@@ -14,6 +14,7 @@
 #include "openai/disaggregation.hpp"
 #include "openai/job.hpp"
 #include "openai/json_text.hpp"
+#include "openai/request_id.hpp"
 #include "openai/tokenizer_routes.hpp"
 
 namespace baton::openai {
@@ -31,11 +32,20 @@ constexpr std::string_view model_path = "/v1/models/";
 constexpr std::string_view probe_body = R"({"prompt":[0,0],"max_tokens":1,"temperature":0})";
 constexpr std::chrono::seconds probe_timeout{20};
 
-/// A request from its arrival to the end of its reply.
-struct Completion {
+using generation::Outcome;
+
+/// A client that waits for its reply.
+struct Caller {
     http::Reply reply;
+    std::string request_id;  ///< Empty unless it wants tokens generated.
+    Time arrived = Clock::now();
+};
+
+/// A request from its arrival to the end of its reply.
+struct Completion : Caller {
     std::shared_ptr<const ServedModel> model;
     std::shared_ptr<int> alive = std::make_shared<int>();  ///< Lets a preparing thread see that the client has gone.
+    bool prepared = false;
     std::optional<Answer> answer;
     generation::Ticket context;
     std::optional<boost::asio::steady_timer> deadline;
@@ -61,6 +71,16 @@ Prepared prepare_with(std::string_view body, const ServedModel& model) {
 
 constexpr Prepare prepare_completions = prepare_with<prepare_job, Endpoint::completions>;
 constexpr Prepare prepare_chat = prepare_with<prepare_job, Endpoint::chat>;
+
+http::Response no_model() {
+    return http::error_response({Errc::unavailable, "no model is being served yet; try again shortly"});
+}
+
+Caller identify(const http::Request& request, http::Reply reply, std::string_view id_prefix) {
+    std::string id = request_id(request.headers, id_prefix);
+    reply.add_header({std::string(request_id_header), id});
+    return {std::move(reply), std::move(id)};
+}
 
 }  // namespace
 
@@ -88,12 +108,24 @@ public:
         served_since_ = std::time(nullptr);
     }
 
+    void report_to(generation::Observer& observer) { observer_ = &observer; }
+
     /// The server may outlive this, so its handlers hold it weakly.
     http::Handler handler(void (State::*handle)(http::Request, http::Reply)) {
         return [weak = weak_from_this(), handle](http::Request request, http::Reply reply) {
             const auto self = weak.lock();
             if (self && self->model_) return (*self.*handle)(std::move(request), std::move(reply));
-            reply.send(http::error_response({Errc::unavailable, "no model is being served yet; try again shortly"}));
+            reply.send(no_model());
+        };
+    }
+
+    http::Handler completer(Prepare prepare, std::string_view id_prefix) {
+        return [weak = weak_from_this(), prepare, id_prefix](http::Request request, http::Reply reply) {
+            Caller caller = identify(request, std::move(reply), id_prefix);
+            const auto self = weak.lock();
+            if (!self) return caller.reply.send(no_model());
+            if (!self->model_) return self->answer_at_once(caller, no_model());
+            self->open(prepare, std::move(request.body), std::move(caller));
         };
     }
 
@@ -116,12 +148,13 @@ public:
 
     template <Prepare prepare>
     void answer(http::Request request, http::Reply reply) {
-        open(prepare, std::move(request.body), std::move(reply));
+        open(prepare, std::move(request.body), {std::move(reply)});
     }
 
     // NOLINTNEXTLINE(performance-unnecessary-value-param): every handler has this signature.
-    void probe(http::Request /*request*/, http::Reply reply) {
-        const auto id = open(prepare_completions, std::string(probe_body), std::move(reply));
+    void probe(http::Request request, http::Reply reply) {
+        const auto id =
+            open(prepare_completions, std::string(probe_body), identify(request, std::move(reply), "probe-"));
         if (!id) return;
         auto& deadline = completions_.at(*id).deadline.emplace(io_, probe_timeout);
         deadline.async_wait([weak = weak_from_this(), id = *id](boost::system::error_code /*cancelled*/) {
@@ -134,17 +167,33 @@ public:
     }
 
 private:
-    std::optional<std::uint64_t> open(Prepare prepare, std::string body, http::Reply reply) {
+    /// With no generation. If the caller wanted one, this is a refusal.
+    void answer_at_once(Caller& caller, const http::Response& response) {
+        const Outcome fault = response.status < 500 ? Outcome::invalid : Outcome::failed;
+        note_unserved(caller, response.status == 429 ? Outcome::overloaded : fault);
+        caller.reply.send(response);
+    }
+
+    void note_unserved(const Caller& caller, Outcome outcome) {
+        if (observer_ == nullptr || caller.request_id.empty()) return;
+        observer_->note_unserved(caller.request_id, caller.arrived, outcome);
+    }
+
+    std::optional<std::uint64_t> open(Prepare prepare, std::string body, Caller caller) {
         const std::size_t bytes = body.size();
         if (preparing_requests_ >= max_preparing_requests || preparing_bytes_ + bytes > max_preparing_bytes) {
-            reply.send(http::error_response({Errc::would_block, "too many prompts are waiting to be read"}));
+            answer_at_once(caller,
+                           http::error_response({Errc::would_block, "too many prompts are waiting to be read"}));
             return std::nullopt;
         }
         ++preparing_requests_;
         preparing_bytes_ += bytes;
         const std::uint64_t id = next_id_++;
-        Completion& completion = completions_.try_emplace(id, std::move(reply), model_).first->second;
-        completion.reply.on_disconnect([this, id] { finish(id); });
+        Completion& completion = completions_.try_emplace(id, std::move(caller), model_).first->second;
+        completion.reply.on_disconnect([this, id, &completion] {
+            if (!completion.prepared) note_unserved(completion, Outcome::cancelled);
+            finish(id);
+        });
 
         prepare_on(pool_, id, bytes,
                    [prepare, body = std::move(body)](const ServedModel& model) { return prepare(body, model); });
@@ -186,7 +235,7 @@ private:
             if (auto possible = check_step(*job, steps_); !possible) prepared = std::move(possible).error();
         }
         if (const auto* response = std::get_if<http::Response>(&prepared)) {
-            completion.reply.send(*response);
+            answer_at_once(completion, *response);
             completions_.erase(found);
             return;
         }
@@ -194,14 +243,20 @@ private:
     }
 
     void run(Job job, Completion& completion, const std::function<void()>& on_complete) {
+        completion.prepared = true;
+        job.options.id = completion.request_id;
+        for (generation::Request& request : job.requests) request.id = completion.request_id;
         if (job.step.kind == Step::Kind::context) {
             completion.context = answer_context(std::move(job), *model_, *steps_, completion.reply, on_complete);
             return;
         }
         std::optional<FromContext> from_context;
         if (job.step.kind == Step::Kind::generation) from_context.emplace(*steps_, std::move(job.step.state));
+        generation::Generator& generator = from_context ? *from_context : generator_;
+        std::optional<generation::Observed> observed;
+        if (observer_ != nullptr) observed.emplace(*observer_, completion.arrived, generator);
         completion.answer.emplace(std::move(job), completion.model, completion.reply)
-            .start(from_context ? *from_context : generator_, on_complete);
+            .start(observed ? *observed : generator, on_complete);
     }
 
     /// Takes `id` by value, as ending a request may destroy the callback that held it.
@@ -210,6 +265,7 @@ private:
     boost::asio::io_context& io_;
     generation::Generator& generator_;
     generation::TwoSteps* steps_;
+    generation::Observer* observer_ = nullptr;
     const ImageSources images_;
     std::shared_ptr<const ServedModel> model_;
     std::time_t served_since_ = 0;
@@ -224,8 +280,8 @@ private:
 Api::Api(boost::asio::io_context& io, http::Server& server, generation::Generator& generator, ImageSources images,
          generation::TwoSteps* steps)
     : state_(std::make_shared<State>(io, generator, std::move(images), steps)) {
-    server.route("POST", "/v1/completions", state_->handler(&State::answer<prepare_completions>));
-    server.route("POST", "/v1/chat/completions", state_->handler(&State::answer<prepare_chat>));
+    server.route("POST", "/v1/completions", state_->completer(prepare_completions, "cmpl-"));
+    server.route("POST", "/v1/chat/completions", state_->completer(prepare_chat, "chatcmpl-"));
     server.route("POST", "/tokenize", state_->handler(&State::answer<prepare_with<answer_tokenize>>));
     server.route("POST", "/detokenize", state_->handler(&State::answer<prepare_with<answer_detokenize>>));
     server.route("GET", "/tokenizer_info", state_->handler(&State::describe_tokenizer));
@@ -237,5 +293,7 @@ Api::Api(boost::asio::io_context& io, http::Server& server, generation::Generato
 Api::~Api() = default;
 
 void Api::serve(std::shared_ptr<const ServedModel> model) { state_->serve(std::move(model)); }
+
+void Api::report_to(generation::Observer& observer) { state_->report_to(observer); }
 
 }  // namespace baton::openai

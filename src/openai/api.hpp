@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "generation/observer.hpp"
 #include "generation/two_steps.hpp"
 #include "http/server.hpp"
 #include "openai/image_sources.hpp"
@@ -23,6 +24,9 @@ public:
 
     /// Sets the model for requests from now on. While there is none they are answered 503.
     void serve(std::shared_ptr<const ServedModel> model);
+
+    /// Shows `observer`, which must outlive this, every completion and chat from now on.
+    void report_to(generation::Observer& observer);
 
 private:
     class State;

@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "base/error.hpp"
-#include "base/random.hpp"
 #include "http/error_response.hpp"
 #include "openai/answer_grammar.hpp"
 #include "openai/conversation.hpp"
@@ -125,7 +124,7 @@ OrRefusal<Job> prepare_job(Endpoint endpoint, std::string_view body, const Serve
     Fields request(document);
     request.text("model");
     const bool is_chat = endpoint == Endpoint::chat;
-    Job job{.endpoint = endpoint, .options = {.id = (is_chat ? "chatcmpl-" : "cmpl-") + random_id()}};
+    Job job{.endpoint = endpoint};
     read_options(request, model.vocabulary->size(), job);
     read_step(request, job);
     BATON_TRY(is_chat ? prepare_chat(request, model, job) : prepare_completions(request, model, job));
