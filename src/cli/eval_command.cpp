@@ -66,12 +66,16 @@ void add_eval_command(CLI::App& app, Action& action) {
     command->footer(
         "Examples:\n"
         "  baton eval mmlu -n 1000 --reference 63.5\n"
-        "  baton eval gsm8k http://127.0.0.1:8001 http://127.0.0.1:8000 -n 100 --min-identical 100");
+        "  baton eval gsm8k http://127.0.0.1:8001 http://127.0.0.1:8000 -n 100 --min-identical 100\n"
+        "  baton eval gsm8k baseline.json http://127.0.0.1:8000 -n 100");
     const auto options = std::make_shared<EvalOptions>();
     add_choice(*command, "TASK", options->task, {{"mmlu", &mmlu}, {"gsm8k", &gsm8k}}, "The data set")
         ->required()
         ->default_str("");
-    command->add_option("URL", options->urls, "The server; or a baseline, and then the server to compare with it")
+    command
+        ->add_option("URL", options->urls,
+                     "The server; or a baseline, and then the server to compare with it. A .json file from --output "
+                     "stands for its last server")
         ->expected(1, 2);
     add_question_options(*command, *options);
     add_request_options(*command, *options);

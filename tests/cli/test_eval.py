@@ -77,6 +77,36 @@ def test_the_same_letter_in_other_words_is_not_identical(data):
     assert [body["model"] for body in baseline.bodies + candidate.bodies] == [*"a" * 7, *"b" * 7]
 
 
+def test_saved_answers_stand_for_their_server(data):
+    flags = ("--data=.", "-n", 30)
+    with pupil(range(20, 40)) as other, pupil(range(3)) as baseline, pupil(range(2, 30)) as candidate:
+        earlier, _ = evaluate(data, "mmlu", other, baseline, *flags)
+        (data / "earlier.json").write_text(json.dumps(earlier, indent=2))
+        live, _ = evaluate(data, "mmlu", baseline, candidate, *flags, status=1)
+        saved, _ = evaluate(data, "mmlu", "earlier.json", candidate, *flags, status=1)
+    live["servers"][0]["url"] = "earlier.json"
+    assert saved == live
+
+
+def test_saved_answers_to_other_questions_are_refused_before_anything_is_asked(data):
+    with pupil() as server:
+        saved, _ = evaluate(data, "mmlu", server, "--data=.")
+        cut_short = saved["servers"][0] | {"answers": saved["servers"][0]["answers"][:-1]}
+        for content, flag, words in (
+            (saved, "-n39", '"questions"'),
+            (saved, "--shots=1", '"shots"'),
+            (saved, "--chat", '"chat"'),
+            (saved, "--max-tokens=3", '"max_tokens"'),
+            (saved | {"servers": [cut_short]}, "--seed=0", "not what baton eval saves"),
+            (saved | {"servers": []}, "--seed=0", "not what baton eval saves"),
+            ([saved, saved], "--seed=0", "2 results"),
+        ):
+            (data / "earlier.json").write_text(json.dumps(content))
+            _, printed = evaluate(data, "mmlu", server, "earlier.json", "--data=.", flag, status=1)
+            assert "earlier.json" in printed and words in printed
+    assert len(server.bodies) == 40
+
+
 @pytest.mark.parametrize(("wrong", "status"), [(7, 0), (8, 1)])
 def test_a_reference_score(data, wrong, status):
     with pupil(range(wrong)) as server:

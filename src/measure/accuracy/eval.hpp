@@ -18,7 +18,7 @@ struct EvalOptions {
     std::filesystem::path folder;
     ExamOptions exam;
 
-    std::vector<std::string> urls{"http://127.0.0.1:8000"};  ///< One or two.
+    std::vector<std::string> urls{"http://127.0.0.1:8000"};  ///< One or two, or files of saved answers.
     std::vector<std::string> models;                         ///< None, one for all, or one for each; as are the keys.
     std::vector<std::string> api_keys;
     bool chat = false;

@@ -41,16 +41,19 @@ public:
         }
         const std::size_t right = std::ranges::count(marks, true);
         const auto [low, high] = confidence_interval(right, total_);
-        verdict.text += std::format("\n{} ({})\n", sitting.url, printable(sitting.model));
+        verdict.text += std::format("\n{} ({})\n", sitting.source, printable(sitting.model));
         line("Score", std::format("{:.2f}% ({} of {}), 95% interval {:.2f} to {:.2f}", percent(right, total_), right,
                                   total_, 100 * low, 100 * high));
         if (unread > 0) line("No answer in the text", std::format("{}", unread));
-        saved = {{"url", sitting.url},
+        saved = {{"url", sitting.source},
                  {"model", sitting.model},
                  {"right", right},
                  {"score", percent(right, total_)},
                  {"interval", json::array{100 * low, 100 * high}}};
-        note_hand_offs(sitting, saved);
+        if (sitting.remote_prefills) {
+            line("Prompts handed off", std::format("{}", *sitting.remote_prefills));
+            saved["remote_prefills"] = *sitting.remote_prefills;
+        }
         note_failures(sitting);
         saved["answers"] = std::move(answers);
         return marks;
@@ -95,22 +98,12 @@ private:
         verdict.text += std::format("  {:<24}{}\n", label, value);
     }
 
-    /// A divided server may read prompts locally, and a comparison would then say nothing about its hand-offs.
-    void note_hand_offs(const Sitting& sitting, json::object& saved) {
-        if (std::ranges::none_of(sitting.replies, [](const Sample& reply) { return reply.hand_off.has_value(); }))
-            return;
-        const auto remote = std::ranges::count_if(
-            sitting.replies, [](const Sample& reply) { return reply.hand_off && reply.hand_off->remote_prefill; });
-        line("Prompts handed off", std::format("{}", remote));
-        saved["remote_prefills"] = remote;
-    }
-
     void note_failures(const Sitting& sitting) {
         const auto first = std::ranges::find_if_not(sitting.replies, &Sample::ok);
         if (first == sitting.replies.end()) return;
         verdict.faults.push_back(std::format("{} of the requests to {} failed and count as wrong, the first with {}",
-                                             total_ - std::ranges::count_if(sitting.replies, &Sample::ok), sitting.url,
-                                             first->error));
+                                             total_ - std::ranges::count_if(sitting.replies, &Sample::ok),
+                                             sitting.source, printable(first->error)));
     }
 
     const Task& task_;

@@ -13,9 +13,11 @@ namespace baton::measure {
 
 /// One server's replies to an exam, in the order of its questions.
 struct Sitting {
-    std::string url;
+    std::string source;  ///< The server's URL, or the file in which they were saved.
     std::string model;
     std::vector<Sample> replies;
+    /// If it is a Baton server. One may read prompts locally, and a comparison then says nothing about its hand-offs.
+    std::optional<std::size_t> remote_prefills;
 };
 
 /// Both are percentages.
