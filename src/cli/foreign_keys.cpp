@@ -33,6 +33,7 @@ std::vector<ForeignKey> foreign_keys() {
     constexpr std::string_view context = "a prompt is not divided among devices";
     constexpr std::string_view traces = "no traces are exported";
     constexpr std::string_view from_model = "the model's own file decides that";
+    constexpr std::string_view headers = "workers are chosen by a prompt's cached prefix, not by headers";
     std::vector<ForeignKey> keys{
         {"disagg_cluster", discovery},
         {"disagg_coordinator_url", discovery},
@@ -63,6 +64,12 @@ std::vector<ForeignKey> foreign_keys() {
         {"pp_partition", "tensor_split divides the layers"},
         {"kv_connector_config", "the KV cache has no outside store"},
         {"perf_metrics_output_dir", "no files of metrics are written"},
+        {"conversation_affinity_header_for_subagents", headers},
+        {"subagent_affinity_scope", headers},
+        {"cache_transceiver_config.transfer_dtype", "the cache travels as it is kept; see kv_cache_config.dtype"},
+        {"slurm",
+         "this file is for a script that submits jobs; give its ctx and gen settings as context_servers and "
+         "generation_servers"},
         {"env_overrides", "a file cannot set the environment"},
     };
     for (const auto name : meaningless | std::views::split(' ')) keys.push_back({std::string_view(name)});

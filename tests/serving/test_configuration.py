@@ -184,6 +184,7 @@ REFUSALS = {
     "ctx_size: 5": "did you mean max_seq_len?",
     "router.type: load": ":1: router.type: put each part on its own line",
     "speculative_config: {max_draft_len: 2}": ":1: speculative_config: not supported",
+    "cache_transceiver_config: {transfer_dtype: FP8}": ":1: cache_transceiver_config.transfer_dtype: not supported",
     "context_parallel_size: 2": ":1: context_parallel_size: not supported",
     "cache_transceiver_config:\n  backend: MPI": ":2: cache_transceiver_config.backend: --backend: mpi not in",
     "kv_cache_config: {dtype: fp8}": ":1: kv_cache_config.dtype: --kv-type: fp8 not in",
