@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from baton._core import BlockTable as BlockTable
     from baton._core import SpanList as SpanList
     from baton.agent import Agent as Agent
+    from baton.agent import Capabilities as Capabilities
     from baton.agent import Notification as Notification
     from baton.agent import TransportStatus as TransportStatus
+    from baton.agent import capabilities_of as capabilities_of
     from baton.agent import probe_transports as probe_transports
     from baton.errors import Error as Error
     from baton.peer import Peer as Peer
@@ -26,7 +28,7 @@ else:
     # The engine is loaded on first use, so the packages under this one that do not need it do not pay for it.
     _HOMES = {
         "_core": ("BlockTable", "SpanList"),
-        "agent": ("Agent", "Notification", "TransportStatus", "probe_transports"),
+        "agent": ("Agent", "Capabilities", "Notification", "TransportStatus", "capabilities_of", "probe_transports"),
         "errors": ("Error",),
         "peer": ("Peer",),
         "region": ("Access", "Exposure", "Region", "RegionInfo"),

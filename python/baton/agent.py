@@ -29,6 +29,19 @@ class TransportStatus(NamedTuple):
     reason: str
 
 
+class Capabilities(NamedTuple):
+    """The promises that some transports cannot keep. All the others hold on every transport."""
+
+    confidential: bool  # Nothing has to cross a network unencrypted.
+    guarded: bool  # Only those who hold an agent's metadata reach its memory, and only what was registered for them.
+    fences_puts: bool  # A fence stops every put, also those to a "put_short" region.
+
+
+def capabilities_of(transport: str) -> Capabilities:
+    """It loads nothing, and the transport need not work on this machine."""
+    return Capabilities(*_core.capabilities_of(transport))
+
+
 def probe_transports() -> list[TransportStatus]:
     return [TransportStatus(*status) for status in _core.probe_transports()]
 

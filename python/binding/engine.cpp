@@ -6,6 +6,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "baton/agent.hpp"
+#include "baton/capabilities.hpp"
 #include "binding/interpreter.hpp"
 #include "binding/module.hpp"
 #include "binding/pin.hpp"
@@ -224,6 +225,10 @@ void bind_agent(nb::module_& module) {
         .def("descriptor", [](const BoundAgent& self) { return self.call([](Agent& it) { return it.descriptor(); }); })
         .def("shutdown", [](const BoundAgent& self) { self.call([](Agent& agent) { agent.shutdown(); }); });
 
+    module.def("capabilities_of", [](const std::string& transport) {
+        const auto [confidential, guarded, fences_puts] = value_or_raise(capabilities_of(transport));
+        return nb::make_tuple(confidential, guarded, fences_puts);
+    });
     module.def("probe_transports", [] {
         nb::list all;
         for (const TransportStatus& status : without_gil(probe_transports)) {

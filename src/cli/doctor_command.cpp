@@ -11,6 +11,7 @@
 #include <sys/auxv.h>
 #endif
 
+#include "baton/capabilities.hpp"
 #include "cli/commands.hpp"
 #include "measure/transfer/transport_check.hpp"
 #include "model/devices.hpp"
@@ -76,6 +77,12 @@ bool llama_uses(std::string_view instructions) {
     return false;
 }
 
+/// Each by its name. A feature such as "tcp-ipv6" has its transport's.
+std::vector<std::pair<std::string, bool>> list_capabilities(const std::string& probe) {
+    const auto [confidential, guarded, fences_puts] = capabilities_of(probe.substr(0, probe.find('-'))).value();
+    return {{"confidential", confidential}, {"guarded", guarded}, {"fences_puts", fences_puts}};
+}
+
 struct Findings {
     std::vector<TransportStatus> transports;
     std::vector<Device> devices;
@@ -101,7 +108,10 @@ Findings examine() {
 std::string as_json(const Findings& findings) {
     json::array transports;
     for (const auto& [name, available, reason] : findings.transports) {
-        transports.push_back(json::object{{"name", name}, {"available", available}, {"reason", reason}});
+        json::object capabilities;
+        for (const auto& [capability, has] : list_capabilities(name)) capabilities[capability] = has;
+        transports.push_back(
+            json::object{{"name", name}, {"available", available}, {"reason", reason}, {"capabilities", capabilities}});
     }
     json::array devices;
     for (const auto& [name, kind, description, memory] : findings.devices) {
@@ -119,6 +129,12 @@ std::string as_text(const Findings& findings) {
     std::string text = "Transports\n";
     for (const auto& [name, available, reason] : findings.transports) {
         text += std::format("  {:<15} {:<4} {}\n", name, available ? "yes" : "no", reason);
+        Names lacks;
+        for (const auto& [capability, has] : list_capabilities(name)) {
+            if (!has) lacks.push_back(capability);
+        }
+        if (!available || name.contains('-') || lacks.empty()) continue;
+        text += std::format("  {:<20} lacks: {}\n", "", boost::join(lacks, ", "));
     }
     text += "\nDevices\n";
     for (const auto& [name, kind, description, memory] : findings.devices) {

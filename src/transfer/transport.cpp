@@ -44,6 +44,12 @@ Result<transfer::TransportChoice> transfer::choose_transports(std::vector<std::s
     return choice;
 }
 
+Result<Capabilities> capabilities_of(std::string_view transport) {
+    // The connections of "cuda" are those of "shm", which this chooses for it.
+    BATON_LET(choice, transfer::choose_transports({std::string(transport)}));
+    return choice.transports.front()->capabilities();
+}
+
 std::vector<TransportStatus> probe_transports() {
     const auto choice = transfer::choose_transports({});
     std::vector<TransportStatus> statuses;

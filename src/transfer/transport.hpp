@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "baton/agent.hpp"
+#include "baton/capabilities.hpp"
 #include "transfer/tls_channel.hpp"
 
 namespace baton::transfer {
@@ -26,6 +27,7 @@ public:
     virtual ~Transport() = default;
 
     [[nodiscard]] virtual std::string_view name() const = 0;
+    [[nodiscard]] virtual Capabilities capabilities() const = 0;
 
     /// Its own status first, then that of any fast path.
     [[nodiscard]] virtual std::vector<TransportStatus> probe() const = 0;

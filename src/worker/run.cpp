@@ -3,9 +3,13 @@
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
+#include <boost/algorithm/string/join.hpp>
+
 #include "base/address.hpp"
+#include "base/environment.hpp"
 #include "base/fd.hpp"
 #include "base/random.hpp"
+#include "baton/capabilities.hpp"
 #include "model/vocabulary.hpp"
 #include "openai/api.hpp"
 #include "worker/loaded_model.hpp"
@@ -37,6 +41,11 @@ Result<http::Url> own_url(const Settings& settings, std::uint16_t port, const st
     return http::Url{reachable.empty() ? settings.front.host : reachable.front().host(), port};
 }
 
+/// Those named by the back end or the environment. If none is, the agent chooses among Baton's own.
+std::vector<std::string> transports_of(const ModelSettings& settings) {
+    return settings.backend == "baton" ? environment::transports() : std::vector{settings.backend};
+}
+
 AgentOptions agent_options(const Settings& settings, const cluster::Description& self, const http::Url& url) {
     AgentOptions options{.name = self.id,
                          .encryption = settings.plaintext ? Encryption::never : Encryption::between_hosts};
@@ -64,9 +73,16 @@ std::string model_name(const Settings& settings) {
 }  // namespace
 
 void warn_of_backend(const ModelSettings& settings) {
-    if (settings.backend == "baton") return;
-    spdlog::warn("the {} back end does not encrypt the KV cache or guard its ports; use it only on a trusted network",
-                 settings.backend);
+    for (const std::string& transport : transports_of(settings)) {
+        // The agent refuses one that is unknown. A hand-off makes no puts, so it needs no fence against them.
+        const Capabilities capabilities = capabilities_of(transport).value_or(Capabilities());
+        std::vector<std::string> lacks;
+        if (!capabilities.confidential) lacks.emplace_back("encrypt the KV cache");
+        if (!capabilities.guarded) lacks.emplace_back("guard its ports");
+        if (lacks.empty()) continue;
+        spdlog::warn("the {} back end does not {}; use it only on a trusted network", transport,
+                     boost::join(lacks, " or "));
+    }
 }
 
 Result<> run(const Settings& settings) {

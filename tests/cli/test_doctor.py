@@ -31,13 +31,14 @@ def test_every_transport_is_listed_with_a_reason(report):
     assert all(transport["reason"] for transport in transports.values())
     assert transports["shm"]["available"] is True
     assert transports["tcp"]["available"] is True
+    assert all(transports["tcp"]["capabilities"].values())
 
 
 @pytest.mark.parametrize("name", LIBRARIES)
 def test_each_library_is_tried(report, name):
     transport = by_name(report)[name]
     assert transport["available"] is True, transport["reason"]
-    assert "not encrypted" in transport["reason"]
+    assert transport["capabilities"] == {"confidential": False, "guarded": False, "fences_puts": name == "nixl"}
 
 
 def test_a_missing_library_comes_with_how_to_install_it(tmp_path):
@@ -89,4 +90,5 @@ def test_the_text_says_what_the_json_does(report):
     text = doctor().stdout
     for transport in by_name(report).values():
         assert transport["reason"] in text
+    assert "lacks: confidential, guarded, fences_puts" in text
     assert json.loads(report.stdout)["llama_cpp"]["advice"] in text

@@ -35,6 +35,14 @@ def test_transports_are_probed():
     assert "tcp" in {status.name for status in baton.probe_transports() if status.available}
 
 
+def test_a_transport_says_which_promises_it_cannot_keep():
+    assert all(baton.capabilities_of("tcp"))
+    assert baton.capabilities_of("shm") == baton.Capabilities(confidential=True, guarded=True, fences_puts=False)
+    assert baton.capabilities_of("nixl") == baton.Capabilities(confidential=False, guarded=False, fences_puts=True)
+    with pytest.raises(baton.errors.InvalidArgument, match="pigeon"):
+        baton.capabilities_of("pigeon")
+
+
 @pytest.mark.parametrize("page", ["python.md", "nixl.md"])
 def test_the_code_in_the_docs_runs(python, page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)

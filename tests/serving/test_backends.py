@@ -23,6 +23,12 @@ def test_answers_are_identical_and_name_the_back_end(launch, tiny, backend):
     assert divided.process.wait(20) == 0, divided.output
 
 
+@pytest.mark.parametrize(("transports", "warns"), [("", False), ("tcp", False), ("shm,ucx", True)])
+def test_a_library_that_the_environment_names_is_warned_of_too(launch, tiny, transports, warns):
+    worker = launch.start("worker", tiny(), "--port=0", env={"BATON_TRANSPORTS": transports}).wait_until_listening()
+    assert ("does not encrypt the KV cache or guard its ports" in worker.output) == warns
+
+
 @pytest.mark.parametrize("backend", ["ucx", "nixl"])
 def test_a_missing_library_stops_the_start_and_says_how_to_install_it(launch, tiny, backend, tmp_path):
     absent = {f"BATON_{backend.upper()}_LIBRARY": str(tmp_path / "absent.so")}

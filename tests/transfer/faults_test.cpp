@@ -85,6 +85,25 @@ TEST_P(Faults, ShutdownEndsWaitsForAPeerOrNotificationThatNeverComes) {
     EXPECT_LT(Clock::now() - start, 3s) << "it waited for one of the agent's own timeouts";
 }
 
+TEST_P(Faults, PendingReceiveEndsWithinASecondOfShutdownThoughTransfersAreStuck) {
+    const Span remote = far_region(8 * mib);
+    const Buffer local = near_buffer(8 * mib);
+    far->pause();
+    Transfer write = peer->write({local.all()}, {remote}, {.timeout = 1h});
+    Transfer read = peer->read({local.all()}, {remote}, {.timeout = 1h});
+    auto receive = std::async(std::launch::async, [&] { return near->receive([](const Notification&) {}, 1h); });
+    EXPECT_EQ(receive.wait_for(20ms), std::future_status::timeout);
+    // A hang ends the process.
+    alarm(patience.count());
+    const Time start = Clock::now();
+    near->shutdown();
+    EXPECT_EQ(outcome(receive.get()), "cancelled");
+    EXPECT_LT(Clock::now() - start, 1s);
+    alarm(0);
+    EXPECT_EQ(outcome(write.wait()), "cancelled");
+    EXPECT_EQ(outcome(read.wait()), "cancelled");
+}
+
 TEST_P(Faults, PeerKilledAndRestartedOnTheSamePort100TimesUnderLoad) {
     AgentOptions options = GetParam().options("far");
     const Fd held_port = loopback_socket(options.host, false);

@@ -6,11 +6,10 @@
 #include <ctime>
 #include <filesystem>
 #include <fstream>
-#include <future>
 #include <set>
 #include <thread>
 
-#include "base/clock.hpp"
+#include "baton/capabilities.hpp"
 #include "transfer/support/paths.hpp"
 #include "transfer/support/relay.hpp"
 #include "transfer/transport.hpp"
@@ -83,6 +82,7 @@ TEST_P(Libraries, LeaveTheHangUpSignalAlone) {
 
 TEST_P(Libraries, RefuseToPromiseEncryption) {
     AgentOptions options = GetParam().options("private");
+    EXPECT_FALSE(must(capabilities_of(GetParam().transport)).confidential);
     options.encryption = Encryption::always;
     EXPECT_EQ(outcome(Agent::create(options)), "invalid_argument");
 }
@@ -122,25 +122,6 @@ TEST_P(Libraries, NoThreadSpinsWhenIdleOrWhenThePeerIsStopped) {
     EXPECT_EQ(difference(far->look(remote.region), local.text()), "");
 }
 
-TEST_P(Libraries, PendingReceiveEndsWithinASecondOfShutdownThoughPutsAreStuck) {
-    const Span remote = far_region(8 * mib);
-    const Buffer local = near_buffer(8 * mib);
-    far->pause();
-    Transfer write = peer->write({local.all()}, {remote}, {.timeout = 1h});
-    Transfer read = peer->read({local.all()}, {remote}, {.timeout = 1h});
-    auto receive = std::async(std::launch::async, [&] { return near->receive([](const Notification&) {}, 1h); });
-    EXPECT_EQ(receive.wait_for(20ms), std::future_status::timeout);
-    // A hang ends the process.
-    alarm(patience.count());
-    const Time start = Clock::now();
-    near->shutdown();
-    EXPECT_EQ(outcome(receive.get()), "cancelled");
-    EXPECT_LT(Clock::now() - start, 1s);
-    alarm(0);
-    EXPECT_EQ(outcome(write.wait()), "cancelled");
-    EXPECT_EQ(outcome(read.wait()), "cancelled");
-}
-
 TEST_P(Libraries, ConnectionsThatHaveEndedLeaveNothingBehind) {
     const std::string metadata = far->metadata();
     const auto footprint_after = [&](int connections) {
@@ -167,10 +148,11 @@ TEST_P(Libraries, DirectPutsAreTheLibrarysOwnOnUcx) {
 
     must(peer->put_short(remote.region, 0, bytes_of("directly")));
     Transfer flush = peer->flush();
-    if (GetParam().transport == "ucx") {
-        EXPECT_TRUE(eventually([&] { return far->look(remote.region) == "directly"; }));
-    }
+    // A put can be fenced only if it goes through the owner's hands.
+    const bool is_direct = !must(capabilities_of(GetParam().transport)).fences_puts;
+    EXPECT_EQ(is_direct, GetParam().transport == "ucx");
     EXPECT_FALSE(flush.wait_for(20ms));
+    EXPECT_TRUE(eventually([&] { return far->look(remote.region) == (is_direct ? "directly" : "at first"); }));
     far->receive(sent);
     must(flush.wait());
     EXPECT_EQ(far->look(remote.region), "directly");

@@ -67,7 +67,7 @@ TransportStatus check_library(const std::string& name) {
         return {name, false, "BATON_TRANSPORTS leaves it out; unset that variable"};
     }
     const Result<> worked = round_trip_apart(name);
-    return {name, worked.has_value(), worked ? "used only when chosen by name; not encrypted" : worked.error().message};
+    return {name, worked.has_value(), worked ? "used only when chosen by name" : worked.error().message};
 }
 
 }  // namespace

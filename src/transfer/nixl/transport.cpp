@@ -8,10 +8,12 @@ namespace baton::transfer::nixl {
 
 const Transport& transport() {
     static const staged::LibraryTransport instance(
-        {"nixl", load,
+        {"nixl",
+         load,
          "install NIXL 1.4 or later in Baton's environment with `pip install --no-deps nixl-cu12`, or set "
          "BATON_NIXL_LIBRARY to its libnixl_capi.so",
-         open_endpoint});
+         open_endpoint,
+         {.confidential = false, .guarded = false}});
     return instance;
 }
 

@@ -30,6 +30,7 @@ Result<Fd> open_socket(std::string_view name, int (*attach)(int, const sockaddr*
 class SharedMemory final : public Transport {
 public:
     [[nodiscard]] std::string_view name() const override { return "shm"; }
+    [[nodiscard]] Capabilities capabilities() const override { return {.fences_puts = false}; }
     [[nodiscard]] bool is_local() const override { return true; }
 
     [[nodiscard]] std::vector<TransportStatus> probe() const override {

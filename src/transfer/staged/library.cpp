@@ -36,7 +36,7 @@ Result<std::string> LibraryTransport::load() const {
 
 std::vector<TransportStatus> LibraryTransport::probe() const {
     const Result<std::string> loaded = load();
-    return {{std::string(name()), loaded.has_value(), loaded ? *loaded + "; not encrypted" : loaded.error().message}};
+    return {{std::string(name()), loaded.has_value(), loaded ? *loaded : loaded.error().message}};
 }
 
 Result<Listening> LibraryTransport::listen(const AgentOptions& options) const {

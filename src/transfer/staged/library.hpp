@@ -17,11 +17,13 @@ public:
         Result<std::string> (*load)();
         std::string_view how_to_install;
         Opener open;
+        Capabilities capabilities;
     };
 
     explicit LibraryTransport(const Library& library) : library_(library) {}
 
     [[nodiscard]] std::string_view name() const override { return library_.name; }
+    [[nodiscard]] Capabilities capabilities() const override { return library_.capabilities; }
     [[nodiscard]] bool loads_library() const override { return true; }
     [[nodiscard]] std::vector<TransportStatus> probe() const override;
     [[nodiscard]] Result<Listening> listen(const AgentOptions& options) const override;

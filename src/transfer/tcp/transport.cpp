@@ -44,6 +44,7 @@ Result<Fd> listen_on(const Address& address) {
 class Tcp final : public Transport {
 public:
     [[nodiscard]] std::string_view name() const override { return "tcp"; }
+    [[nodiscard]] Capabilities capabilities() const override { return {}; }
 
     [[nodiscard]] std::vector<TransportStatus> probe() const override {
         const auto status = [&](const char* name, const char* host, const char* works, const char* remedy) {

@@ -17,10 +17,12 @@ namespace baton::transfer::ucx {
 
 const Transport& transport() {
     static const staged::LibraryTransport instance(
-        {"ucx", load,
+        {"ucx",
+         load,
          "install UCX 1.19 or later, as with `conda install -c conda-forge ucx`, or set BATON_UCX_LIBRARY to its "
          "libucp.so.0",
-         open_endpoint});
+         open_endpoint,
+         {.confidential = false, .guarded = false, .fences_puts = false}});
     return instance;
 }
 
