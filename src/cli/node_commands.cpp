@@ -28,7 +28,11 @@ void add_worker_command(CLI::App& app, Action& action) {
     add_choice(*command, "--role", settings->role,
                {{"prefill", Role::prefill}, {"decode", Role::decode}, {"both", Role::both}},
                "Whether it reads prompts for others, writes answers, or does both for itself");
-    command->add_option("--join", settings->join, "The URL of the router to work for");
+    command->add_option("--join", settings->join, "The routers to work for")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("URL,...")
+        ->default_str("");
     command->add_option("--advertise", settings->advertise,
                         "HOST or HOST:PORT at which other workers reach this one. Default: where it listens");
     command->add_option("--transfer-port", settings->transfer_port,

@@ -55,6 +55,10 @@ CLI::App* add_front_flags(CLI::App& command, cluster::FrontSettings& settings, K
                       "The secret that routers and workers share; made if it does not exist");
     group->add_option("--image-hosts", settings.image_hosts,
                       "HOST or HOST:PORT, with commas between, from which clients may have images fetched");
+    group
+        ->add_option("--drain-timeout", settings.drain_timeout_seconds,
+                     "Seconds that requests get to finish after SIGTERM; SIGINT gives none")
+        ->check(CLI::Range(0.0, 1e6));
     return group;
 }
 
@@ -82,6 +86,10 @@ CLI::App* add_routing_flags(CLI::App& command, router::Settings& settings, Keys*
             ->add_option("--local-prefill-tokens", settings.overrides.local_tokens,
                          "With auto, the most uncached tokens that a decode worker reads itself, whatever is predicted")
             ->check(CLI::Range(0U, most_tokens)));
+    group
+        ->add_option("--worker-wait", settings.worker_wait_seconds,
+                     "Seconds that requests wait for a decode worker after the last was lost")
+        ->check(CLI::Range(0.0, 1e6));
     return group;
 }
 
@@ -152,6 +160,11 @@ CLI::App* add_model_flags(CLI::App& command, worker::ModelSettings& settings, Ke
                 ->add_option("--handoff-timeout", settings.hand_off_timeout_seconds,
                              "Seconds that a hand-off may stand still before it is given up")
                 ->check(CLI::Range(0.01, 1e6)));
+    group
+        ->add_option(
+            "--stall-timeout", settings.stall_timeout_seconds,
+            "Seconds in one step, or ten times its expected time if that is more, after which a worker counts as stuck")
+        ->check(CLI::Range(0.1, 1e6));
     in_file(keys, {.name = "cache_transceiver_config.max_tokens_in_buffer", .most = most_buffer_tokens},
             group
                 ->add_option("--handoff-buffer-tokens", settings.buffer_tokens,

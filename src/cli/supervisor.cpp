@@ -16,6 +16,10 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration grace_to_end = 3s;
+constexpr Duration poll_interval = 250ms;
+/// A worker that the router has lost, or knows to be stuck, is killed after this.
+constexpr Duration grace_to_recover = 10s;
+constexpr int most_false_starts = 3;
 
 bool on_terminal() { return isatty(STDERR_FILENO) == 1; }
 
@@ -26,7 +30,10 @@ Supervisor::Supervisor(std::filesystem::path log_folder, std::string api_key)
 
 Supervisor::~Supervisor() {
     clear_progress();
-    for (ChildNode& node : nodes_) node.process().signal(SIGTERM);
+    for (ChildNode& node : nodes_) {
+        node.process().signal(SIGTERM);
+        node.process().signal(SIGINT);
+    }
     const Time deadline = Clock::now() + grace_to_end;
     for (ChildNode& node : nodes_) {
         while (!node.process().poll() && Clock::now() < deadline) std::this_thread::sleep_for(5ms);
@@ -56,19 +63,24 @@ Result<> Supervisor::start_worker(std::string name, std::vector<std::string> com
 
 Result<> Supervisor::run() {
     tick();
-    return loop_.run();
+    return loop_.run([this] {
+        draining_ = true;
+        nodes_.front().process().signal(SIGTERM);
+        tick();
+    });
 }
 
 void Supervisor::tick() {
+    if (draining_) {
+        call_ = {};
+        if (nodes_.front().process().poll()) return loop_.stop();
+        return alarm_.set(10ms, [this] { tick(); });
+    }
     if (auto alive = check_children(); !alive) {
         loop_.post([this, alive] { loop_.stop(alive); });
         return;
     }
-    const auto again = [this] { alarm_.set(ready_ ? 250ms : 50ms, [this] { tick(); }); };
-    if (ready_ && joined_.size() + 1 == nodes_.size()) {
-        again();
-        return;
-    }
+    const auto again = [this] { alarm_.set(ready_ ? poll_interval : 50ms, [this] { tick(); }); };
     http::Request request{.path = "/cluster_info"};
     if (!api_key_.empty()) request.headers.push_back({"Authorization", "Bearer " + api_key_});
     call_ = http::fetch(loop_.io(), url_, request, 2s, [this, again](const Result<http::Response>& response) {
@@ -81,8 +93,11 @@ Result<> Supervisor::check_children() {
     for (ChildNode& node : nodes_) {
         const auto status = node.process().poll();
         if (!status) continue;
-        // One that never got as far as joining would only fail again.
-        if (!ready_ || joined_.erase(node.process().pid()) == 0) return std::unexpected(node.explain(*status));
+        Record& record = records_[&node];
+        record = {.false_starts = record.has_joined ? 0 : record.false_starts + 1};
+        if (!ready_ || &node == &nodes_.front() || record.false_starts == most_false_starts) {
+            return std::unexpected(node.explain(*status));
+        }
         std::println(stderr, "{}\nStarting {} again.", node.explain(*status).message, node.name());
         BATON_TRY(node.start());
     }
@@ -90,24 +105,25 @@ Result<> Supervisor::check_children() {
 }
 
 void Supervisor::on_cluster_info(const Result<http::Response>& response) {
-    bool serving = false;
-    std::map<pid_t, std::string> devices;
-    if (response && response->status == 200) {
-        const boost::json::value info = boost::json::parse(response->body);
-        serving = info.at("is_ready").as_bool();
-        for (const auto& worker : info.at("workers").as_array()) {
-            devices[worker.at("pid").to_number<pid_t>()] = worker.at("device").as_string();
-        }
-    }
+    // A router that does not answer says nothing against its workers.
+    if (!response || response->status != 200) return;
+    const boost::json::value info = boost::json::parse(response->body);
+    const bool serving = info.at("is_ready").as_bool();
+    std::map<pid_t, const boost::json::value*> entries;
+    for (const auto& entry : info.at("workers").as_array()) entries[entry.at("pid").to_number<pid_t>()] = &entry;
+
     std::string loading;
     std::string placement;
     for (ChildNode& worker : nodes_ | std::views::drop(1)) {
-        if (const auto listed = devices.find(worker.process().pid()); listed != devices.end()) {
-            joined_.insert(listed->first);
-            placement += std::format("{}{} on {}", placement.empty() ? "" : "; ", worker.name(), listed->second);
+        const boost::json::value* entry = entries[worker.process().pid()];
+        if (entry != nullptr) {
+            records_[&worker].has_joined = true;
+            placement += std::format("{}{} on {}", placement.empty() ? "" : "; ", worker.name(),
+                                     entry->at("device").as_string().c_str());
         } else {
             loading += (loading.empty() ? "" : ", ") + worker.name();
         }
+        watch_for_hang(worker, entry != nullptr && entry->at("state") != "stuck");
     }
     if (ready_) return;
     ready_ = serving && loading.empty();
@@ -116,6 +132,15 @@ void Supervisor::on_cluster_info(const Result<http::Response>& response) {
     } else {
         show_progress(loading.empty() ? "the router to load the tokenizer" : loading + " to load the model");
     }
+}
+
+/// It counts polls and not time, so that a machine that was asleep does not blame its workers.
+void Supervisor::watch_for_hang(ChildNode& worker, bool is_well) {
+    Record& record = records_[&worker];
+    record.polls_unwell = is_well || !record.has_joined || !ready_ ? 0 : record.polls_unwell + 1;
+    if (record.polls_unwell != grace_to_recover / poll_interval) return;
+    std::println(stderr, "{} has hung, so it is killed.", worker.name());
+    worker.process().signal(SIGKILL);
 }
 
 void Supervisor::show_progress(const std::string& waiting_for) {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 #include <list>
-#include <set>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -12,8 +12,8 @@
 
 namespace baton::cli {
 
-/// Runs a router and its workers as child processes: waits until they serve, starts a worker again if it dies, and
-/// ends them all when it ends.
+/// Runs a router and its workers as child processes: waits until they serve, starts a worker again if it dies or
+/// hangs, and ends them all when it ends.
 class Supervisor {
 public:
     Supervisor(std::filesystem::path log_folder, std::string api_key);
@@ -25,13 +25,14 @@ public:
     Result<> start_router(std::vector<std::string> command);
     Result<> start_worker(std::string name, std::vector<std::string> command);
 
-    /// Until a signal, or a failure that it cannot mend.
+    /// Until a signal, or a failure that it cannot mend. After SIGTERM the router first finishes its requests.
     Result<> run();
 
 private:
     void tick();
     Result<> check_children();
     void on_cluster_info(const Result<http::Response>& response);
+    void watch_for_hang(ChildNode& worker, bool is_well);
     void show_progress(const std::string& waiting_for);
     void clear_progress();
     void show_ready(const std::string& placement);
@@ -46,7 +47,13 @@ private:
     http::Call call_;
     Time started_ = Clock::now();
     bool ready_ = false;
-    std::set<pid_t> joined_;
+    bool draining_ = false;
+    struct Record {
+        bool has_joined = false;  ///< Since it was last started.
+        int false_starts = 0;     ///< In a row.
+        int polls_unwell = 0;     ///< In a row.
+    };
+    std::map<const ChildNode*, Record> records_;
     std::string shown_;
     Time shown_at_;
 };

@@ -5,6 +5,7 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <csignal>
+#include <utility>
 
 namespace baton::cluster {
 
@@ -21,12 +22,17 @@ EventLoop::~EventLoop() = default;
 
 asio::io_context& EventLoop::io() { return state_->io; }
 
-Result<> EventLoop::run() {
+Result<> EventLoop::run(std::function<void()> on_terminate) {
     // Outside this call the signals end the process at once, which is right while a model loads or unloads.
     asio::signal_set signals(io(), SIGINT, SIGTERM);
-    signals.async_wait([this](const boost::system::error_code& error, int) {
-        if (!error) stop();
-    });
+    bool terminating = false;
+    std::function<void(const boost::system::error_code&, int)> on_signal = [&](const auto& error, int number) {
+        if (error) return;
+        if (number == SIGINT || !on_terminate) return stop();
+        if (!std::exchange(terminating, true)) on_terminate();
+        signals.async_wait(on_signal);
+    };
+    signals.async_wait(on_signal);
     io().restart();
     io().run();
     return state_->outcome;

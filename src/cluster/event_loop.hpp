@@ -17,8 +17,9 @@ public:
 
     [[nodiscard]] boost::asio::io_context& io();
 
-    /// Runs on this thread until SIGINT, SIGTERM or stop(), and returns what stop() was given.
-    Result<> run();
+    /// Runs on this thread until SIGINT, SIGTERM or stop(), and returns what stop() was given. If there is
+    /// an `on_terminate`, SIGTERM calls that instead, once.
+    Result<> run(std::function<void()> on_terminate = {});
     void stop(Result<> outcome = {});
 
     /// Has the loop call `action` soon. Any thread.

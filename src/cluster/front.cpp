@@ -16,17 +16,26 @@ namespace json = boost::json;
 json::object describe(const Description& worker) {
     return {{"id", worker.id},
             {"role", to_string(worker.role)},
+            {"state", to_string(worker.state)},
             {"url", worker.url},
             {"pid", worker.pid},
             {"device", worker.device},
             {"device_layers", worker.device_layers},
             {"active_requests", worker.load.active_requests},
+            {"waiting_requests", worker.load.waiting_requests},
             {"kv_tokens", worker.capacity.kv_tokens},
             {"kv_tokens_in_use", worker.load.kv_tokens_in_use},
             {"kv_tokens_cached", worker.load.kv_tokens_cached}};
 }
 
 http::Response ok(const json::object& body) { return {.body = json::serialize(body)}; }
+
+Result<> check_health(const ClusterView& view) {
+    if (view.state == State::draining) return fail(Errc::unavailable, "the server is shutting down");
+    if (view.state == State::stuck) return fail(Errc::unavailable, "the engine is stuck in a step");
+    if (!view.is_ready) return fail(Errc::unavailable, "no worker can answer now");
+    return {};
+}
 
 }  // namespace
 
@@ -45,8 +54,8 @@ Result<std::unique_ptr<http::Server>> open_front(EventLoop& loop, const FrontSet
 
 void mount_status(http::Server& server, const std::function<ClusterView()>& view) {
     const auto health = [view](const http::Request&, http::Reply reply) {
-        reply.send(view().is_ready ? ok({{"status", "ok"}})
-                                   : http::error_response(Error{Errc::unavailable, "no worker can answer yet"}));
+        const Result<> healthy = check_health(view());
+        reply.send(healthy ? ok({{"status", "ok"}}) : http::error_response(healthy.error()));
     };
     server.route("GET", "/health", health, http::Access::open);
     server.route("GET", "/version",
@@ -55,7 +64,7 @@ void mount_status(http::Server& server, const std::function<ClusterView()>& view
         const ClusterView cluster = view();
         json::array workers;
         for (const Description* worker : cluster.workers) workers.push_back(describe(*worker));
-        reply.send(ok({{"is_ready", cluster.is_ready}, {"workers", std::move(workers)}}));
+        reply.send(ok({{"is_ready", check_health(cluster).has_value()}, {"workers", std::move(workers)}}));
     });
 }
 

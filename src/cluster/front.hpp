@@ -21,6 +21,7 @@ struct FrontSettings {
     bool no_api_key = false;
     std::filesystem::path cluster_key_file;
     std::string image_hosts;
+    double drain_timeout_seconds = 30;
 };
 
 /// Listens. Off loopback, one that `serves_api` needs a key, or the flag that waives it.
@@ -29,6 +30,7 @@ Result<std::unique_ptr<http::Server>> open_front(EventLoop& loop, const FrontSet
 struct ClusterView {
     bool is_ready = false;
     std::vector<const Description*> workers;
+    State state = State::serving;  ///< Of this process. It is ready only while it serves.
 };
 
 /// Mounts /health, /version and /cluster_info.

@@ -17,7 +17,7 @@
 namespace baton::cluster {
 
 /// Raise it with any change to these types, or to those they hold.
-inline constexpr std::uint16_t protocol_version = 7;
+inline constexpr std::uint16_t protocol_version = 8;
 
 /// Where a worker asks to serve a router, and where it can be asked to serve.
 inline constexpr std::string_view join_path = "/baton/join";
@@ -28,6 +28,17 @@ enum class Role : std::uint8_t { prefill, decode, both };
 inline std::string_view to_string(Role role) {
     if (role == Role::prefill) return "prefill";
     return role == Role::decode ? "decode" : "both";
+}
+
+enum class State : std::uint8_t {
+    serving,
+    draining,  ///< It finishes what it has, and then ends.
+    stuck,     ///< Its engine is long overdue with a step, and it has given up all that it had.
+};
+
+inline std::string_view to_string(State state) {
+    if (state == State::serving) return "serving";
+    return state == State::draining ? "draining" : "stuck";
 }
 
 // From the worker.
@@ -45,6 +56,13 @@ struct Description {
     scheduling::Capacity capacity;
     scheduling::Load load;
     std::string transfer_metadata;
+    State state = State::serving;
+};
+
+/// Sent to routers when any of it changes.
+struct Standing {
+    State state = State::serving;
+    std::uint32_t routers = 0;
 };
 
 /// The model's GGUF without its tensors.
@@ -107,7 +125,7 @@ struct PrefillAddress {
 struct Generate {
     std::uint64_t id = 0;
     generation::Request request;
-    std::optional<PrefillAddress> prefill;
+    std::vector<PrefillAddress> prefill;  ///< None, one, or one and a spare.
 };
 
 /// Asks to be the only one who may collect a context that was read for a proxy. It lasts until Cancel.
@@ -141,8 +159,8 @@ struct StopChoice {
 /// Some KV from this prefill worker was followed by logits that are not finite, which it cannot see for itself.
 struct Wipe {};
 
-using Message =
-    std::variant<Description, scheduling::Load, ModelMetadata, LinkSpeed, Reply, Offer, Verdict, AskModelMetadata,
-                 Generate, Prefill, Release, Cancel, Wipe, StopChoice, AskImageLayout, LaidOut, Claim, Claimed>;
+using Message = std::variant<Description, scheduling::Load, ModelMetadata, LinkSpeed, Reply, Offer, Verdict,
+                             AskModelMetadata, Generate, Prefill, Release, Cancel, Wipe, StopChoice, AskImageLayout,
+                             LaidOut, Claim, Claimed, Standing>;
 
 }  // namespace baton::cluster

@@ -31,6 +31,27 @@ struct Generated {
     bool others_go_on = false;  ///< With `finish`: whether another choice has yet to finish.
 };
 
+/// One chunk of a hand-off, or several in a row.
+struct ChunkTimes {
+    std::uint32_t tokens = 0;
+    std::uint64_t bytes = 0;
+    double offered = 0;
+    double began = 0;  ///< These two are of its transfer.
+    double ended = 0;
+};
+
+/// When things happened, in seconds since the decode worker got the request.
+struct Phases {
+    static constexpr std::size_t max_chunks = 64;
+
+    double admitted = 0;
+    double prompt_present = 0;
+    double first_token = 0;
+    std::string prefill_worker;      ///< The last that a chunk came from, if any did.
+    double transfer_seconds = 0;     ///< How long bytes were on their way, all told.
+    std::vector<ChunkTimes> chunks;  ///< To stay within max_chunks, earlier ones are merged.
+};
+
 /// How the prompt was read. It comes once, just before the first token of any choice.
 struct Started {
     bool remote_prefill = false;  ///< Whether any of the prompt's KV cache came from a prefill worker.
@@ -45,16 +66,23 @@ struct Started {
     /// before it, and with Request::top_logprobs alternatives.
     std::vector<Generated> prompt_scores;
     bool ends = false;  ///< Set if max_tokens is 0: no token follows, for any choice.
+    Phases phases;
+};
+
+/// The decode worker was lost, and another has taken over. It may come before Started, and more than once.
+struct Resumed {
+    std::string decode_worker;  ///< The new one.
+    std::string reason;
 };
 
 /// A generation is Started and then, for each choice, tokens up to one with `finish`. The choices' tokens come mixed.
 /// An Error may end it, all choices at once, at any point.
-using Event = std::variant<Started, Generated, Error>;
+using Event = std::variant<Started, Generated, Error, Resumed>;
 
 inline bool is_last(const Event& event) {
     if (const auto* token = std::get_if<Generated>(&event)) return token->finish && !token->others_go_on;
-    const auto* started = std::get_if<Started>(&event);
-    return started == nullptr || started->ends;
+    if (const auto* started = std::get_if<Started>(&event)) return started->ends;
+    return std::holds_alternative<Error>(event);
 }
 
 }  // namespace baton::generation

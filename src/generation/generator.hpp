@@ -48,7 +48,7 @@ public:
     virtual ~Generator() = default;
 
     /// Calls `sink` on the I/O thread for each event, never from inside this call. A full queue is an Error with
-    /// Errc::would_block, and having no worker one with Errc::unavailable. Either is the only event, and comes at once.
+    /// Errc::would_block, which is the only event and comes at once. Having no worker is one with Errc::unavailable.
     virtual Ticket generate(Request request, Sink sink) = 0;
 };
 

@@ -31,6 +31,12 @@ struct Sampling {
 
 inline constexpr std::uint32_t max_choices = 128;
 
+/// A choice that another worker began.
+struct Begun {
+    std::uint32_t choice = 0;
+    std::vector<Token> tokens;  ///< Fewer than max_tokens, towards which they count.
+};
+
 /// A request for one or more answers to a prompt. Its sender has checked it against the model's limits.
 struct Request {
     std::string id;                ///< For logs.
@@ -47,6 +53,9 @@ struct Request {
     bool score_prompt = false;
     std::string grammar;        ///< If not empty, the answer follows it. It is in llguidance's form of Lark.
     std::vector<Image> images;  ///< In order. A prompt with any is not scored, and does not end in a tile.
+    /// If not empty, it has `choices` entries, and those are the choices to go on with. Their tokens are not sent
+    /// again.
+    std::vector<Begun> begun;
 };
 
 }  // namespace baton::generation

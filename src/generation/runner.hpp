@@ -65,6 +65,9 @@ public:
 
     /// The next token, with `finish` set if it is the last. Nothing if the logits are not finite.
     virtual std::optional<Generated> next(std::span<const float> logits) = 0;
+
+    /// Before the first next(): goes on as if it had chosen these.
+    virtual void resume(std::span<const Token> tokens) = 0;
 };
 
 /// A model and its KV cache. One thread.

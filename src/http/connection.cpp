@@ -137,6 +137,7 @@ void Connection::abandon() {
 }
 
 void Connection::append_head(const Response& response, std::string_view framing_header) {
+    if (site_->is_winding_down) framing_.keep_alive = false;
     queued_.append(status_line(response.status)).append(framing_header);
     append_headers(queued_, {{"Content-Type", response.content_type}});
     queued_ += "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n";
@@ -189,6 +190,7 @@ void Connection::after_writing() {
         std::get<UpgradeHandler>(route_->handler)(std::move(socket));
     } else if (phase_ == Phase::finishing && framing_.keep_alive) {
         phase_ = Phase::reading;
+        route_ = nullptr;
         head_only_ = false;
         for (std::string* buffer : {&events_, &queued_, &writing_}) buffer->shrink_to_fit();
         expire_after(site_->options.header_timeout);

@@ -21,6 +21,9 @@ public:
 
     void start();
     void close();
+    [[nodiscard]] bool is_busy() const {
+        return phase_ == Phase::reading ? route_ != nullptr : phase_ != Phase::draining;
+    }
 
 private:
     friend class Reply;

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <boost/asio/io_context.hpp>
 #include <unordered_map>
 
@@ -49,6 +50,10 @@ public:
 
     Site& site() { return *site_; }
     [[nodiscard]] std::uint16_t port() const { return port_; }
+
+    [[nodiscard]] bool is_busy() const {
+        return std::ranges::any_of(connections_, [](const auto& entry) { return entry.second->is_busy(); });
+    }
 
     void accept() {
         acceptor_.async_accept([this, self = shared_from_this()](error_code error, Socket socket) {
@@ -108,6 +113,9 @@ Server::~Server() { listener_->close(); }
 
 std::uint16_t Server::port() const { return listener_->port(); }
 bool Server::is_loopback() const { return listener_->site().is_loopback; }
+
+void Server::wind_down() { listener_->site().is_winding_down = true; }
+bool Server::is_busy() const { return listener_->is_busy(); }
 
 void Server::route(std::string method, std::string path, Handler handler, Access access) {
     listener_->site().routes.push_back({std::move(method), std::move(path), access, std::move(handler)});

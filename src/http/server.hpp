@@ -56,6 +56,11 @@ public:
     /// Answers 101 to `GET path` with `Upgrade: baton`, and then gives the socket away. Needs no API key.
     void route_upgrade(std::string path, UpgradeHandler handler);
 
+    /// From now on every POST gets a 503, and every answer closes its connection.
+    void wind_down();
+    /// Whether any request is being read or answered.
+    [[nodiscard]] bool is_busy() const;
+
 private:
     class Listener;
     explicit Server(std::shared_ptr<Listener> listener);

@@ -83,6 +83,7 @@ std::expected<const Route*, Response> Site::admit(const Request& request) const 
         return refuse(401, "the API key is missing or wrong; send it as 'Authorization: Bearer KEY'",
                       "invalid_api_key");
     }
+    if (is_winding_down && request.method == "POST") return refuse(503, "the server is shutting down");
     if (route && std::holds_alternative<UpgradeHandler>((*route)->handler) &&
         !boost::iequals(find_header(request.headers, "Upgrade").value_or(""), upgrade_protocol)) {
         auto refusal = refuse(426, "this path is for links between Baton's processes");

@@ -21,6 +21,7 @@ struct Route {
 struct Site {
     ServerOptions options;
     bool is_loopback = true;
+    bool is_winding_down = false;
     std::deque<Route> routes;  ///< Connections point into it while it grows.
 
     /// The route for a request whose body has not been read yet, or the refusal.

@@ -7,6 +7,7 @@
 #include <limits>
 #include <ranges>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "model/draw.hpp"
@@ -53,6 +54,12 @@ public:
         return chosen;
     }
 
+    void resume(std::span<const Token> tokens) override {
+        for (const Token token : tokens) ++seen_[token];
+        count_ += tokens.size();
+        if (has_grammar_) unfollowed_.append_range(tokens);
+    }
+
 private:
     void adjust(std::span<float> scores) const {
         for (const auto& [token, bias] : sampling_.logit_bias) scores[token] += bias;
@@ -68,7 +75,10 @@ private:
     }
 
     bool apply_grammar(std::span<float> scores) {
-        if (compiled_ && !grammar_) grammar_.emplace(*compiled_);
+        if (compiled_ && !grammar_) {
+            grammar_.emplace(*compiled_);
+            for (const Token token : std::exchange(unfollowed_, {})) grammar_->advance(token);
+        }
         const std::uint32_t* allowed = grammar_ ? grammar_->allowed() : nullptr;
         if (allowed == nullptr) return false;
         for (std::size_t token = 0; token < scores.size(); ++token) {
@@ -86,6 +96,7 @@ private:
     bool has_grammar_;
     std::shared_ptr<const Grammar> compiled_;
     std::optional<Grammar> grammar_;  ///< Its own copy, made at the first token so that waiting takes no memory.
+    std::vector<Token> unfollowed_;   ///< What it has to be taken through then.
     std::unordered_map<Token, std::uint32_t> seen_;  ///< How often each is in the answer; 0 if only in the prompt.
     std::uint32_t count_ = 0;
 };

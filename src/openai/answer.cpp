@@ -75,6 +75,11 @@ void Answer::fail(const Error& error) {
 Result<> Answer::take(std::size_t prompt, generation::Event event) {
     if (const auto* generated = std::get_if<Generated>(&event)) return take_token(prompt, *generated);
     if (auto* started = std::get_if<generation::Started>(&event)) return take_start(prompt, std::move(*started));
+    if (auto* resumed = std::get_if<generation::Resumed>(&event)) {
+        runs_[prompt].started.decode_worker = std::move(resumed->decode_worker);
+        ++moves_;
+        return {};
+    }
     return std::unexpected(std::get<Error>(std::move(event)));
 }
 
@@ -181,6 +186,7 @@ void Answer::write_baton() {
     write("transport", &Started::transport);
     write("decode_worker", &Started::decode_worker);
     write("fallback", &Started::fallback);
+    if (moves_ > 0) json_ += std::format(R"(,"failovers":{})", moves_);
     json_ += '}';
 }
 

@@ -60,6 +60,7 @@ private:
     std::size_t open_choices_;
     std::size_t held_bytes_ = 0;
     bool has_streamed_ = false;
+    std::uint32_t moves_ = 0;
 
     std::size_t prompt_tokens_ = 0;
     std::size_t cached_tokens_ = 0;

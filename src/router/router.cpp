@@ -2,183 +2,184 @@
 
 #include <spdlog/spdlog.h>
 
-#include "base/overloaded.hpp"
+#include <ranges>
 
 namespace baton::router {
+namespace {
+
+/// A request that is what kills its workers must not be taken round them all.
+constexpr int most_losses_in_a_row = 3;
+
+/// How often a waiting request looks whether a full worker has room.
+constexpr std::chrono::milliseconds retry_interval{100};
+
+}  // namespace
 
 Router::Router(cluster::EventLoop& loop, const cluster::ClusterKey& key, scheduling::Placement placement,
-               std::function<void(const Model&)> on_model)
-    : loop_(loop), key_(key), placement_(std::move(placement)), on_model_(std::move(on_model)) {}
-
-void Router::accept(const cluster::Caller& caller) {
-    const WorkerId id = ++last_worker_;
-    members_[id].link.emplace(loop_, key_, caller,
-                              cluster::Link::Handlers{std::bind_front(&Router::on_message, this, id),
-                                                      std::bind_front(&Router::remove, this, id)});
-}
-
-void Router::on_message(WorkerId id, cluster::Message message) {
-    std::optional<cluster::Description>& worker = members_.at(id).description;
-    if (!worker) {
-        if (auto* description = std::get_if<cluster::Description>(&message)) admit(id, std::move(*description));
-        return;
-    }
-    std::visit(Overloaded{
-                   [&](cluster::Reply& reply) { on_reply(reply.id, std::move(reply.event)); },
-                   [&](scheduling::Load& load) {
-                       worker->load = load;
-                       placement_.set_speed(id, load.speed);
-                   },
-                   [&](cluster::LinkSpeed& speed) {
-                       const auto prefill = id_of_.find(speed.prefill_id);
-                       if (prefill == id_of_.end()) return;
-                       placement_.set_link(id, prefill->second, speed.bytes_per_second, Clock::now());
-                   },
-                   [&](cluster::ModelMetadata& metadata) {
-                       if (model_.metadata.empty()) model_.metadata = std::move(metadata.bytes);
-                       update_model();
-                   },
-                   [&](cluster::LaidOut& reply) {
-                       auto asked = members_.at(id).layouts.extract(reply.id);
-                       if (!asked) return;
-                       std::visit(
-                           Overloaded{[&](generation::ImageLayout& layout) { asked.mapped()(std::move(layout)); },
-                                      [&](Error& error) { asked.mapped()(std::unexpected(std::move(error))); }},
-                           reply.layout);
-                   },
-                   [](auto&) {},
-               },
-               message);
-}
-
-void Router::admit(WorkerId id, cluster::Description description) {
-    Member& member = members_.at(id);
-    // A worker that joins again has given up its old link, even if this end has not noticed.
-    if (const auto old = id_of_.find(description.id); old != id_of_.end()) {
-        remove(old->second, {Errc::unavailable, "it joined again"});
-    }
-    if (id_of_.empty()) {
-        fingerprint_ = description.fingerprint;
-        model_ = {.name = description.model_name};
-    }
-    if (const auto same = generation::compare(description.fingerprint, "it", fingerprint_, "the cluster"); !same) {
-        spdlog::warn("refused worker {}: {}", description.url, same.error().message);
-        member.link->send(cluster::Verdict{same.error()});
-        members_.erase(id);
-        return;
-    }
-    spdlog::info("worker {} joined from {}", description.id, description.url);
-    member.link->send(cluster::Verdict{});
-    if (model_.metadata.empty()) member.link->send(cluster::AskModelMetadata{});
-    placement_.add_worker(id, description.role != cluster::Role::prefill, description.capacity, description.load.speed);
-    id_of_[description.id] = id;
-    member.description = std::move(description);
-    update_model();
-}
-
-void Router::remove(WorkerId id, const Error& error) {
-    const auto member = members_.extract(id);
-    const auto& worker = member.mapped().description;
-    if (!worker) {
-        spdlog::warn("a worker could not join: {}", error.message);
-        return;
-    }
-    spdlog::warn("worker {} left: {}", worker->id, error.message);
-    id_of_.erase(worker->id);
-    placement_.remove_worker(id);
-    update_model();
-
-    for (auto& [asked, done] : member.mapped().layouts) {
-        done(fail(Errc::unavailable, "worker {} was lost: {}", worker->id, error.message));
-    }
-    std::vector<RequestId> lost;
-    for (const auto& [request, decoder] : decoder_of_) {
-        if (decoder == id) lost.push_back(request);
-    }
-    for (const RequestId request : lost) {
-        on_reply(request, fail(Errc::unavailable, "decode worker {} was lost: {}", worker->id, error.message).error());
-    }
-}
-
-void Router::update_model() {
-    std::uint32_t context_tokens = 0;
-    for (const cluster::Description* worker : workers()) {
-        if (worker->role != cluster::Role::prefill)
-            context_tokens = std::max(context_tokens, worker->capacity.context_tokens);
-    }
-    if (model_.metadata.empty() || context_tokens == 0 || context_tokens == model_.context_tokens) return;
-    model_.context_tokens = context_tokens;
-    on_model_(model_);
-}
+               Duration worker_wait, std::function<void(const Members::Model&)> on_model)
+    : loop_(loop),
+      placement_(std::move(placement)),
+      worker_wait_(worker_wait),
+      members_(loop, key, placement_,
+               {.on_model = std::move(on_model),
+                .on_replaced =
+                    [this] {
+                        patient_until_ = {};
+                        while (!waiting_.empty()) {
+                            give_up(waiting_.begin()->first,
+                                    {Errc::unavailable, "the model has been replaced; try again"});
+                        }
+                    },
+                .on_reply = std::bind_front(&Router::on_reply, this),
+                .on_lost = std::bind_front(&Router::on_lost, this),
+                .on_change = std::bind_front(&Router::on_change, this)}),
+      retry_(loop) {}
 
 generation::Ticket Router::generate(generation::Request request, generation::Sink sink) {
-    const RequestId id = ++last_request_;
+    const RequestId id = ++last_id_;
     sinks_.open(id, std::move(sink));
-    // Until the workers' model is known, the request may have been tokenised for their predecessors'.
-    const Result<scheduling::Route> route = model_.metadata.empty() ? fail(Errc::unavailable, "no decode worker is up")
-                                                                    : placement_.place(id, request, Clock::now());
-    if (route) {
-        cluster::Generate generate{id, std::move(request)};
-        if (route->prefill) {
-            const cluster::Description& prefill = *members_.at(*route->prefill).description;
-            generate.prefill = {prefill.id, prefill.url};
-        }
-        decoder_of_[id] = route->decode;
-        members_.at(route->decode).link->send(std::move(generate));
-    } else {
-        loop_.post(alive_, [this, id, error = route.error()] { sinks_.deliver(id, error); });
+    Journey& journey = journeys_.try_emplace(id, id, scheduling::Progress(std::move(request))).first->second;
+    Result<> taken = send_out(journey);
+    if (!taken && !could_decode_ && Clock::now() < patient_until_) {
+        // As many may wait here as would on one worker.
+        const std::size_t image_bytes = scheduling::bytes_of(journey.progress.request().images);
+        taken = scheduling::Capacity().check_holds(waiting_.size() + 1, waiting_image_bytes_ + image_bytes);
+        journey.deadline = patient_until_;
+        if (taken) wait(journey);
+    }
+    if (!taken) {
+        forget(id);
+        loop_.post(alive_, [this, id, error = taken.error()] { sinks_.deliver(id, error); });
     }
     const auto cancel = [this, id] {
         sinks_.close(id);
-        tell_decoder(id, cluster::Cancel{id});
-        decoder_of_.erase(id);
-        placement_.ended(id);
+        forget(id);
     };
-    return generation::Ticket(cancel,
-                              [this, id](std::uint32_t choice) { tell_decoder(id, cluster::StopChoice{id, choice}); });
+    return generation::Ticket(cancel, [this, id](std::uint32_t choice) {
+        const auto found = journeys_.find(id);
+        if (found == journeys_.end()) return;
+        found->second.progress.stop(choice);
+        members_.send(found->second.decoder, cluster::StopChoice{found->second.stay, choice});
+    });
 }
 
-void Router::tell_decoder(RequestId id, const cluster::Message& message) {
-    const auto entry = decoder_of_.find(id);
-    if (entry == decoder_of_.end()) return;
-    const auto decoder = members_.find(entry->second);
-    if (decoder != members_.end()) decoder->second.link->send(message);
-}
-
-void Router::on_reply(RequestId id, generation::Event event) {
-    const auto entry = decoder_of_.find(id);
-    if (entry == decoder_of_.end()) return;
-    if (const auto* token = std::get_if<generation::Generated>(&event)) placement_.generated(id, *token);
-    if (generation::is_last(event)) {
-        decoder_of_.erase(entry);
-        placement_.ended(id);
+Result<> Router::send_out(Journey& journey) {
+    cluster::Generate generate{++last_id_, journey.progress.rest()};
+    BATON_LET(route, placement_.place(generate.id, generate.request, Clock::now()));
+    for (const auto& source : {route.prefill, route.spare}) {
+        if (source) generate.prefill.push_back({members_.description(*source).id, members_.description(*source).url});
     }
-    sinks_.deliver(id, std::move(event));
+    journey.stay = generate.id;
+    journey.decoder = route.decode;
+    stays_[journey.stay] = &journey;
+    members_.send(route.decode, std::move(generate));
+    return {};
 }
 
-void Router::lay_out_image(generation::ImageSize size, LayoutHandler done) {
-    if (id_of_.empty()) return done(fail(Errc::unavailable, "no worker is up"));
-    // It takes a little of a processor, which streams would miss most.
-    const auto rank = [this](const auto& entry) {
-        const Member& member = members_.at(entry.second);
-        return std::pair(member.description->role != cluster::Role::prefill, member.layouts.size());
-    };
-    Member& member = members_.at(std::ranges::min_element(id_of_, {}, rank)->second);
-    member.layouts[++last_request_] = std::move(done);
-    member.link->send(cluster::AskImageLayout{last_request_, size});
+void Router::end_stay(Journey& journey) {
+    stays_.erase(journey.stay);
+    placement_.ended(journey.stay);
+    journey.stay = journey.decoder = 0;
 }
 
-bool Router::can_decode() const {
-    return !model_.metadata.empty() &&
-           std::ranges::any_of(workers(), [](const auto* worker) { return worker->role != cluster::Role::prefill; });
+void Router::forget(RequestId id) {
+    const auto found = journeys_.find(id);
+    if (found == journeys_.end()) return;
+    Journey& journey = found->second;
+    members_.send(journey.decoder, cluster::Cancel{journey.stay});
+    end_stay(journey);
+    if (waiting_.erase(id) > 0) waiting_image_bytes_ -= scheduling::bytes_of(journey.progress.request().images);
+    journeys_.erase(found);
 }
 
-std::vector<const cluster::Description*> Router::workers() const {
-    std::vector<const cluster::Description*> joined;
-    for (const auto& [id, member] : members_) {
-        if (member.description) joined.push_back(&*member.description);
+void Router::give_up(RequestId id, Error error) {
+    forget(id);
+    sinks_.deliver(id, std::move(error));
+}
+
+void Router::on_reply(cluster::Reply reply) {
+    const auto found = stays_.find(reply.id);
+    if (found == stays_.end()) return;
+    Journey& journey = *found->second;
+    const RequestId id = journey.id;
+    if (const auto* token = std::get_if<generation::Generated>(&reply.event)) {
+        placement_.generated(journey.stay, *token);
+        journey.losses = 0;
     }
-    return joined;
+    // Another router has filled the worker. That is no reason to break off what has been accepted.
+    const auto* error = std::get_if<Error>(&reply.event);
+    if (error != nullptr && error->code == Errc::would_block && Clock::now() < journey.deadline) {
+        end_stay(journey);
+        return wait(journey);
+    }
+    if (!journey.progress.take(reply.event)) return;
+    if (generation::is_last(reply.event)) {
+        end_stay(journey);
+        forget(id);
+    }
+    sinks_.deliver(id, std::move(reply.event));
+}
+
+void Router::on_lost(WorkerId worker, const std::string& reason, bool planned) {
+    std::vector<RequestId> lost;
+    for (const Journey* journey : stays_ | std::views::values) {
+        if (journey->decoder == worker) lost.push_back(journey->id);
+    }
+    for (const RequestId id : lost) {
+        // A sink may end other requests.
+        const auto found = journeys_.find(id);
+        if (found == journeys_.end()) continue;
+        Journey& journey = found->second;
+        members_.send(worker, cluster::Cancel{journey.stay});
+        end_stay(journey);
+        if (!planned && ++journey.losses > most_losses_in_a_row) {
+            give_up(id,
+                    fail(Errc::unavailable, "{} workers in a row were lost while they had this request; the last: {}",
+                         journey.losses, reason)
+                        .error());
+            continue;
+        }
+        journey.left_because = reason;
+        journey.deadline = Clock::now() + worker_wait_;
+        wait(journey);
+    }
+    send_out_waiting();
+}
+
+void Router::on_change() {
+    const bool can_decode = members_.can_decode();
+    if (std::exchange(could_decode_, can_decode) && !can_decode) patient_until_ = Clock::now() + worker_wait_;
+    send_out_waiting();
+}
+
+void Router::wait(Journey& journey) {
+    if (waiting_.empty()) retry_.set(retry_interval, [this] { send_out_waiting(); });
+    waiting_[journey.id] = &journey;
+    waiting_image_bytes_ += scheduling::bytes_of(journey.progress.request().images);
+}
+
+void Router::send_out_waiting() {
+    // Sinks may end any request, so the place is looked up each time.
+    RequestId id = 0;
+    for (auto next = waiting_.begin(); next != waiting_.end(); next = waiting_.upper_bound(id)) {
+        id = next->first;
+        Journey& journey = *next->second;
+        const Result<> sent = could_decode_ ? send_out(journey) : fail(Errc::unavailable, "no decode worker is up");
+        if (sent) {
+            waiting_.erase(next);
+            waiting_image_bytes_ -= scheduling::bytes_of(journey.progress.request().images);
+            if (journey.left_because.empty()) continue;
+            generation::Resumed resumed{members_.description(journey.decoder).id,
+                                        std::exchange(journey.left_because, {})};
+            spdlog::info("request {} goes on at {}, since {}", journey.progress.request().id, resumed.decode_worker,
+                         resumed.reason);
+            sinks_.deliver(id, std::move(resumed));
+        } else if (Clock::now() >= journey.deadline) {
+            const std::string cause = journey.left_because.empty() ? "" : journey.left_because + ", and ";
+            give_up(id, {sent.error().code, cause + sent.error().message});
+        }
+    }
+    if (!waiting_.empty()) retry_.set(retry_interval, [this] { send_out_waiting(); });
 }
 
 }  // namespace baton::router

@@ -1,73 +1,70 @@
 #pragma once
 
-#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <unordered_map>
 
-#include "cluster/front.hpp"
-#include "cluster/link.hpp"
 #include "generation/sinks.hpp"
-#include "scheduling/placement.hpp"
+#include "router/members.hpp"
+#include "scheduling/progress.hpp"
 
 namespace baton::router {
 
-/// Sends each request to the workers that have joined, and relays their tokens. I/O thread only.
+/// Sends each request to workers and relays its tokens. If the decode worker is lost, another goes on with it.
+/// I/O thread only.
 class Router final : public generation::Generator {
 public:
-    /// What the workers serve. It changes only while there are none.
-    struct Model {
-        std::string name;
-        std::string metadata;
-        std::uint32_t context_tokens = 0;
-    };
-
-    /// `on_model` is called when the model becomes known, and when its context limit changes.
+    /// A request that has lost its worker waits up to `worker_wait` for another. So do new ones, for that long after
+    /// the last decode worker went.
     Router(cluster::EventLoop& loop, const cluster::ClusterKey& key, scheduling::Placement placement,
-           std::function<void(const Model&)> on_model);
-
-    /// Takes a worker's connection. It joins once it has proved the key and matches the others.
-    void accept(const cluster::Caller& caller);
+           Duration worker_wait, std::function<void(const Members::Model&)> on_model);
 
     generation::Ticket generate(generation::Request request, generation::Sink sink) override;
 
-    using LayoutHandler = std::move_only_function<void(Result<generation::ImageLayout>)>;
-    /// Asks a worker. `done` may be called from inside this call.
-    void lay_out_image(generation::ImageSize size, LayoutHandler done);
-
-    [[nodiscard]] bool can_decode() const;
-    [[nodiscard]] std::vector<const cluster::Description*> workers() const;
+    [[nodiscard]] Members& members() { return members_; }
+    /// Requests that have no worker now.
+    [[nodiscard]] std::size_t waiting_requests() const { return waiting_.size(); }
 
 private:
-    using WorkerId = scheduling::WorkerId;
     using RequestId = scheduling::RequestId;
 
-    struct Member {
-        std::optional<cluster::Link> link;
-        std::optional<cluster::Description> description;
-        std::unordered_map<RequestId, LayoutHandler> layouts;  ///< That it has been asked for.
+    /// A request's way from worker to worker. Each stay has a number of its own, so that nothing late from an earlier
+    /// one is taken for the answer.
+    struct Journey {
+        RequestId id = 0;
+        scheduling::Progress progress;
+        RequestId stay = 0;  ///< 0 while it waits.
+        WorkerId decoder = 0;
+        std::string left_because;
+        int losses = 0;  ///< Of workers, since its last token.
+        Time deadline;   ///< Of its waiting.
     };
 
-    void on_message(WorkerId id, cluster::Message message);
-    void admit(WorkerId id, cluster::Description description);
-    void remove(WorkerId id, const Error& error);
-    void update_model();
-    void tell_decoder(RequestId id, const cluster::Message& message);
-    void on_reply(RequestId id, generation::Event event);
+    Result<> send_out(Journey& journey);
+    void end_stay(Journey& journey);
+    void forget(RequestId id);
+    void give_up(RequestId id, Error error);
+    void on_reply(cluster::Reply reply);
+    void on_lost(WorkerId worker, const std::string& reason, bool planned);
+    void on_change();
+    void wait(Journey& journey);
+    void send_out_waiting();
 
     cluster::EventLoop& loop_;
-    const cluster::ClusterKey& key_;
     scheduling::Placement placement_;
-    std::function<void(const Model&)> on_model_;
-    generation::Fingerprint fingerprint_;
-    Model model_;
+    Duration worker_wait_;
+    Members members_;
+    bool could_decode_ = false;
+    Time patient_until_;
 
-    std::map<WorkerId, Member> members_;
-    std::unordered_map<std::string, WorkerId> id_of_;
-    WorkerId last_worker_ = 0;
     generation::Sinks sinks_;
-    std::unordered_map<RequestId, WorkerId> decoder_of_;
-    RequestId last_request_ = 0;
+    std::unordered_map<RequestId, Journey> journeys_;
+    std::unordered_map<RequestId, Journey*> stays_;
+    std::map<RequestId, Journey*> waiting_;  ///< Oldest first.
+    std::size_t waiting_image_bytes_ = 0;
+    cluster::Alarm retry_;
+    RequestId last_id_ = 0;
     std::shared_ptr<void> alive_ = std::make_shared<char>();
 };
 

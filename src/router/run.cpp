@@ -5,6 +5,7 @@
 #include <atomic>
 #include <future>
 
+#include "cluster/drain.hpp"
 #include "openai/api.hpp"
 #include "router/router.hpp"
 #include "router/settings.hpp"
@@ -21,7 +22,7 @@ public:
 
     [[nodiscard]] bool loaded() const { return served_ != nullptr; }
 
-    void load(const Router::Model& model) {
+    void load(const Members::Model& model) {
         const bool same_tokenizer = model.metadata == wanted_.metadata;
         wanted_ = model;
         if (same_tokenizer) {
@@ -50,18 +51,18 @@ private:
 
     cluster::EventLoop& loop_;
     openai::Api& api_;
-    Router::Model wanted_;
+    Members::Model wanted_;
     std::shared_ptr<const openai::ServedModel> served_;
     std::future<void> loading_;
 };
 
 /// Waits, off the I/O thread, for a worker's answer.
-Result<generation::ImageLayout> lay_out_image(cluster::EventLoop& loop, Router& router,
+Result<generation::ImageLayout> lay_out_image(cluster::EventLoop& loop, Members& members,
                                               const std::atomic<bool>& stopped, generation::ImageSize size) {
     std::promise<Result<generation::ImageLayout>> promise;
     auto layout = promise.get_future();
-    loop.post([&router, size, promise = std::move(promise)]() mutable {
-        router.lay_out_image(
+    loop.post([&members, size, promise = std::move(promise)]() mutable {
+        members.lay_out_image(
             size, [promise = std::move(promise)](auto outcome) mutable { promise.set_value(std::move(outcome)); });
     });
     for (const Time deadline = Clock::now() + layout_timeout; !stopped && Clock::now() < deadline;) {
@@ -79,17 +80,25 @@ Result<> run(const Settings& settings) {
 
     std::optional<ModelLoader> loader;
     Router router(loop, key, {settings.routing, settings.local_prefill, settings.overrides},
-                  [&](const Router::Model& model) { loader->load(model); });
+                  from_seconds(settings.worker_wait_seconds),
+                  [&](const Members::Model& model) { loader->load(model); });
+    Members& members = router.members();
     std::atomic<bool> stopped = false;
-    const auto lay_out = [&](generation::ImageSize size) { return lay_out_image(loop, router, stopped, size); };
+    const auto lay_out = [&](generation::ImageSize size) { return lay_out_image(loop, members, stopped, size); };
     openai::Api api(loop.io(), *server, router, {lay_out, settings.front.image_hosts});
     loader.emplace(loop, api);
 
-    cluster::accept_links(*server, cluster::join_path, std::bind_front(&Router::accept, &router));
-    cluster::mount_status(
-        *server, [&] { return cluster::ClusterView{loader->loaded() && router.can_decode(), router.workers()}; });
+    cluster::accept_links(*server, cluster::join_path, std::bind_front(&Members::accept, &members));
+    auto state = cluster::State::serving;
+    cluster::mount_status(*server, [&] {
+        return cluster::ClusterView{loader->loaded() && members.can_decode(), members.workers(), state};
+    });
     cluster::announce(settings.front, *server);
-    auto outcome = loop.run();
+    cluster::Drain drain(loop, *server, settings.front);
+    auto outcome = loop.run([&] {
+        state = cluster::State::draining;
+        drain.begin();
+    });
     stopped = true;
     return outcome;
 }

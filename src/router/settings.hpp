@@ -10,6 +10,7 @@ struct Settings {
     scheduling::Routing routing = scheduling::Routing::prefix;
     scheduling::LocalPrefill local_prefill = scheduling::LocalPrefill::automatic;
     scheduling::PlacementOverrides overrides;
+    double worker_wait_seconds = 60;
 };
 
 /// Serves until a signal.

@@ -15,6 +15,7 @@ struct Fetch {
     std::uint32_t from = 0;
     double due_in_seconds = 0;  ///< So that a request that has waited on one worker does not start afresh on the other.
     std::vector<generation::Image> images;
+    std::string request_id;  ///< For logs.
 };
 
 }  // namespace baton::scheduling

@@ -17,6 +17,11 @@ Forecast::Forecast(const Capacity& capacity, const Speed& speed)
       pace_{capacity.chunk_tokens, capacity.gap_budget_seconds, speed},
       cache_(capacity.prefix_cache_bytes, true) {}
 
+void Forecast::set_shared_load(std::uint32_t active, bool decodes) {
+    const std::size_t own = decodes ? answers_ : due_.size();
+    (decodes ? other_answers_ : other_readings_) = active - std::min<std::size_t>(active, own);
+}
+
 void Forecast::advance(Time now) {
     double elapsed = seconds(now - std::exchange(advanced_, now));
     recent_effort_ *= std::exp(-elapsed / effort_fades_in_seconds);
@@ -52,7 +57,7 @@ Work Forecast::streams(double count) const {
 Forecast::Reading Forecast::predict_reading(Range range, Time now) const {
     if (range.size() == 0) return {};
     const double alone = effort(range);
-    Reading reading{.own = alone};
+    Reading reading{.wait = other_readings_ * alone, .own = alone};
     if (streams_ > 0) {
         const Work beside = streams(streams_);
         const std::uint32_t middle = range.begin + range.size() / 2;
@@ -75,11 +80,12 @@ Forecast::Reading Forecast::predict_reading(Range range, Time now) const {
 }
 
 double Forecast::predict_answer(std::uint32_t prompt_tokens, std::uint32_t tokens) const {
-    const double before = answers_ == 0 ? 0 : pace_.speed.of(streams(answers_));
-    const double after = pace_.speed.of(streams(answers_) + Work::decoding(1, prompt_tokens));
-    const double overbooked = std::max({1.0, (answers_ + 1.0) / capacity_.parallel,
-                                        static_cast<double>(answer_positions_ + prompt_tokens) / capacity_.kv_tokens});
-    return tokens * (after * overbooked * overbooked + answers_ * std::max(after - before, 0.0));
+    const Work present = streams(answers_) + Work::decoding(other_answers_, 1.0 * other_answers_ * prompt_tokens);
+    const double before = present.tokens == 0 ? 0 : pace_.speed.of(present);
+    const double after = pace_.speed.of(present + Work::decoding(1, prompt_tokens));
+    const double overbooked = std::max(
+        {1.0, (present.tokens + 1) / capacity_.parallel, (present.attended + prompt_tokens) / capacity_.kv_tokens});
+    return tokens * (after * overbooked * overbooked + present.tokens * std::max(after - before, 0.0));
 }
 
 void Forecast::add_reading(RequestId id, Range range, double sending, Time now) {

@@ -23,6 +23,9 @@ public:
     [[nodiscard]] const Capacity& capacity() const { return capacity_; }
     void set_speed(const Speed& speed) { pace_.speed = speed; }
 
+    /// The worker has this many requests in all. Those that this router did not send count as ones like the next.
+    void set_shared_load(std::uint32_t active, bool decodes);
+
     /// Counts the reading that the worker should have done by `now`.
     void advance(Time now);
 
@@ -52,7 +55,9 @@ public:
     void start_streams(std::uint32_t count) { streams_ += count; }
     void remove_answer(std::uint32_t prompt_tokens, bool streaming);
 
-    [[nodiscard]] std::size_t requests() const { return answers_ > 0 ? answers_ : due_.size(); }
+    [[nodiscard]] std::size_t requests() const {
+        return (answers_ > 0 ? answers_ : due_.size()) + other_answers_ + other_readings_;
+    }
 
     /// The work that it has been given lately, fading with time.
     [[nodiscard]] double recent_effort() const { return recent_effort_; }
@@ -71,6 +76,8 @@ private:
     std::unordered_map<RequestId, Time> due_;
     std::uint32_t answers_ = 0;
     std::uint32_t streams_ = 0;
+    std::uint32_t other_answers_ = 0;
+    std::uint32_t other_readings_ = 0;
     std::uint64_t answer_positions_ = 0;
     double recent_effort_ = 0;
     double answering_share_ = 0;

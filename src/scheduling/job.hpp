@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/clock.hpp"
@@ -17,10 +18,14 @@ namespace baton::scheduling {
 /// What the choices of one request have in common.
 struct Answer {
     generation::Request request;  ///< What samplers are made from, so it has no images and no tokens for them.
-    std::uint32_t begun = 0;      ///< Choices that have been given a job.
+    Time arrived;
+    std::uint64_t seed = request.sampling.seed;
+    std::uint32_t jobs = 0;  ///< Choices that have been given one.
     std::uint32_t unfinished = request.choices;
     std::uint32_t unscored = 0;  ///< Tokens at the end of the prompt that have yet to be added to `scores`.
     std::vector<generation::Generated> scores;
+    std::optional<Time> admitted;
+    std::optional<Time> prompt_present;
     bool reported = false;    ///< Whether Started has been sent.
     bool distrusted = false;  ///< Whether its prefill worker has been told to wipe.
 };
@@ -36,9 +41,12 @@ struct Job {
     // If it answers.
     std::shared_ptr<Answer> answer;
     std::uint32_t choice = 0;
+    std::uint32_t turn = 0;    ///< Its place among the request's jobs.
+    std::vector<Token> begun;  ///< What another worker wrote of it. That joins `tokens` once it no longer leads.
     std::unique_ptr<generation::Sampler> sampler;
     std::uint32_t final_length = 0;  ///< The most positions that it can come to need.
     bool may_fetch = false;          ///< Whether to ask a prefill worker for what is not cached.
+    bool has_spare = false;          ///< Whether there is a second to ask, should that one fail.
     bool started = false;            ///< Whether its first token has been sent.
     bool was_poisoned = false;
     generation::Started report;
@@ -72,8 +80,9 @@ struct Job {
 
     /// Whether the next choice is to branch off from it, once it has the prompt.
     [[nodiscard]] bool leads() const {
-        return answers() && choice + 1 == answer->begun && answer->begun < answer->request.choices;
+        return answers() && turn + 1 == answer->jobs && answer->jobs < answer->request.choices;
     }
+    void take_up_begun() { tokens.append_range(std::exchange(begun, {})); }
     [[nodiscard]] bool only_scores() const { return answers() && answer->request.max_tokens == 0; }
 
     /// The first position whose logits are still needed to score the prompt; prompt_end() if there is none.

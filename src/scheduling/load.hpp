@@ -60,6 +60,7 @@ struct Load {
     std::uint64_t kv_tokens_in_use = 0;
     std::uint64_t kv_tokens_cached = 0;
     Speed speed;
+    std::uint32_t waiting_requests = 0;  ///< Those of the active ones that have not been admitted.
 };
 
 }  // namespace baton::scheduling

@@ -1,6 +1,7 @@
 #include "scheduling/placement.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/error.hpp"
@@ -58,6 +59,19 @@ void Placement::set_speed(WorkerId id, const Speed& speed) {
     if (Worker* worker = find(id)) worker->forecast.set_speed(speed);
 }
 
+void Placement::set_open(WorkerId id, bool open) {
+    if (Worker* worker = find(id)) worker->open = open;
+}
+
+void Placement::set_shared_load(WorkerId id, std::uint32_t active_requests) {
+    if (Worker* worker = find(id)) worker->forecast.set_shared_load(active_requests, decoders_.contains(id));
+}
+
+bool Placement::decodes_any(WorkerId id) const {
+    const auto found = decoders_.find(id);
+    return found != decoders_.end() && found->second.requests > 0;
+}
+
 void Placement::set_link(WorkerId decode, WorkerId prefill, double bytes_per_second, Time now) {
     Worker* worker = find(decode);
     if (worker != nullptr && prefillers_.contains(prefill)) worker->links[prefill] = {bytes_per_second, now};
@@ -77,12 +91,13 @@ std::optional<double> Placement::link_seconds(const Worker& decode, WorkerId pre
 
 template <class Cost>
 std::optional<Placement::Choice> Placement::choose(Workers& workers, const generation::Request& request, Time now,
-                                                   Cost cost) {
+                                                   Cost cost, std::optional<WorkerId> except) {
     const std::size_t length = request.prompt.size() + (&workers == &decoders_ ? request.max_tokens : 0);
     const Routing routing = &workers == &decoders_ ? routing_ : overrides_.prefill_routing.value_or(routing_);
     std::optional<Choice> best;
     std::pair<double, std::uint64_t> best_rank;
     for (auto worker = workers.begin(); worker != workers.end(); ++worker) {
+        if (!worker->second.open || worker->first == except) continue;
         Forecast& forecast = worker->second.forecast;
         if (length > forecast.capacity().context_tokens || !worker->second.check_room(request)) continue;
         forecast.advance(now);
@@ -103,48 +118,71 @@ std::optional<Placement::Choice> Placement::choose(Workers& workers, const gener
     return best;
 }
 
+double Placement::local_cost(const Choice& choice, Time now) {
+    const auto reading = choice.worker->second.forecast.predict_reading(choice.unread, now);
+    return reading.wait + reading.own + reading.imposed;
+}
+
+std::optional<Placement::Choice> Placement::choose_prefill(const Choice& decode, const generation::Request& request,
+                                                           Time now, std::optional<WorkerId> except) {
+    const Worker& decoder = decode.worker->second;
+    const auto cost = [&](const Choice& choice) {
+        const auto reading = choice.worker->second.forecast.predict_reading(choice.unread, now);
+        const auto sending = link_seconds(decoder, choice.worker->first, decode.unread, now);
+        // An untried pair gets the benefit of the doubt, or one slow step could keep it untried for ever.
+        const double own =
+            sending ? std::max(reading.own, *sending) : std::min(reading.own, decoder.forecast.effort(choice.unread));
+        return hand_off_seconds + reading.wait + own + reading.imposed;
+    };
+    const auto prefill = choose(prefillers_, request, now, cost, except);
+    if (!prefill || local_prefill_ != LocalPrefill::automatic) return prefill;
+
+    // The decode worker's time is also owed to the streams that will begin while it reads.
+    const double owed = std::min(1.0, least_owed + 2 * decoder.forecast.answering_share());
+    const double local = local_cost(decode, now) + owed * decoder.forecast.effort(decode.unread);
+    const bool reads_image = !request.images.empty() && request.images.back().tiles.back().end > decode.unread.begin;
+    const bool is_sooner = (reads_image ? local_image_seconds : local) < prefill->cost;
+    // The last token of a prompt is never in `unread`.
+    if (overrides_.local_tokens ? decode.unread.size() < *overrides_.local_tokens : is_sooner) return std::nullopt;
+    return prefill;
+}
+
 Result<Route> Placement::place(RequestId id, const generation::Request& request, Time now) {
+    if (request.begun.size() != 1) return place_prompt(id, request, now);
+    // A lone choice is read together with its prompt.
+    generation::Request whole = request;
+    whole.prompt.append_range(request.begun.front().tokens);
+    whole.max_tokens -= request.begun.front().tokens.size();
+    return place_prompt(id, whole, now);
+}
+
+Result<Route> Placement::place_prompt(RequestId id, const generation::Request& request, Time now) {
     const auto prompt_tokens = static_cast<std::uint32_t>(request.prompt.size());
     const std::uint32_t answer_tokens = std::min(request.max_tokens, expected_answer_tokens);
-    const auto local_cost = [now](const Choice& choice) {
-        const auto reading = choice.worker->second.forecast.predict_reading(choice.unread, now);
-        return reading.wait + reading.own + reading.imposed;
-    };
-    const bool may_hand_off = local_prefill_ != LocalPrefill::always && !prefillers_.empty() && !request.score_prompt;
+    const bool may_hand_off = local_prefill_ != LocalPrefill::always && !request.score_prompt &&
+                              std::ranges::any_of(prefillers_ | std::views::values, &Worker::open);
 
     auto decode = choose(decoders_, request, now, [&](const Choice& choice) {
         const Forecast& forecast = choice.worker->second.forecast;
         return request.choices * forecast.predict_answer(prompt_tokens, answer_tokens) +
-               (may_hand_off ? forecast.effort(choice.unread) : local_cost(choice));
+               (may_hand_off ? forecast.effort(choice.unread) : local_cost(choice, now));
     });
     if (!decode) {
-        for (const auto& [other, worker] : decoders_) BATON_TRY(worker.check_room(request));
+        for (const auto& [other, worker] : decoders_) {
+            if (worker.open) BATON_TRY(worker.check_room(request));
+        }
         return fail(Errc::unavailable, "no decode worker is up");
     }
     Worker& decoder = decode->worker->second;
 
     if (may_hand_off) decode->unread = decoder.forecast.unfetched(request.cache_scope, all_but_last(request.prompt));
 
-    std::optional<Choice> prefill;
-    if (may_hand_off && decode->unread.size() > 0) {
-        prefill = choose(prefillers_, request, now, [&](const Choice& choice) {
-            const auto reading = choice.worker->second.forecast.predict_reading(choice.unread, now);
-            const auto sending = link_seconds(decoder, choice.worker->first, decode->unread, now);
-            // An untried pair gets the benefit of the doubt, or one slow step could keep it untried for ever.
-            const double own = sending ? std::max(reading.own, *sending)
-                                       : std::min(reading.own, decoder.forecast.effort(choice.unread));
-            return hand_off_seconds + reading.wait + own + reading.imposed;
-        });
-    }
-    if (prefill && local_prefill_ == LocalPrefill::automatic) {
-        // The decode worker's time is also owed to the streams that will begin while it reads.
-        const double owed = std::min(1.0, least_owed + 2 * decoder.forecast.answering_share());
-        const double local = local_cost(*decode) + owed * decoder.forecast.effort(decode->unread);
-        const bool reads_image =
-            !request.images.empty() && request.images.back().tiles.back().end > decode->unread.begin;
-        const bool is_sooner = (reads_image ? local_image_seconds : local) < prefill->cost;
-        // The last token of a prompt is never in `unread`.
-        if (overrides_.local_tokens ? decode->unread.size() < *overrides_.local_tokens : is_sooner) prefill.reset();
+    const auto prefill =
+        may_hand_off && decode->unread.size() > 0 ? choose_prefill(*decode, request, now) : std::nullopt;
+    Route route{decode->worker->first};
+    if (prefill) {
+        route.prefill = prefill->worker->first;
+        if (const auto spare = choose_prefill(*decode, request, now, route.prefill)) route.spare = spare->worker->first;
     }
 
     const Choice& reader = prefill ? *prefill : *decode;
@@ -158,8 +196,6 @@ Result<Route> Placement::place(RequestId id, const generation::Request& request,
         worker->forecast.remember(request.cache_scope, all_but_last(request.prompt));
         worker->last_turn = ++turns_;
     }
-    Route route{decode->worker->first};
-    if (prefill) route.prefill = prefill->worker->first;
     placed_[id] = {route, request.cache_scope, request.prompt, prompt_tokens, streams, bytes_of(request.images)};
     return route;
 }

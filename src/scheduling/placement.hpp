@@ -35,6 +35,7 @@ using WorkerId = std::uint64_t;
 struct Route {
     WorkerId decode = 0;
     std::optional<WorkerId> prefill;
+    std::optional<WorkerId> spare;  ///< For when `prefill` fails.
 };
 
 /// Chooses the workers for each request, from what it has sent them and what they report. No I/O; one thread.
@@ -45,7 +46,12 @@ public:
 
     void add_worker(WorkerId id, bool decodes, const Capacity& capacity, const Speed& speed);
     void remove_worker(WorkerId id);
+    /// A worker that is not open gets no new request.
+    void set_open(WorkerId id, bool open);
     void set_speed(WorkerId id, const Speed& speed);
+    /// For a worker that other routers use too: its requests in all. 0 for any other.
+    void set_shared_load(WorkerId id, std::uint32_t active_requests);
+    [[nodiscard]] bool decodes_any(WorkerId id) const;
     /// How fast `decode` has lately pulled from `prefill`; 0 if it could not.
     void set_link(WorkerId decode, WorkerId prefill, double bytes_per_second, Time now);
 
@@ -65,6 +71,7 @@ private:
         std::uint64_t last_turn = 0;
         std::uint32_t requests = 0;  ///< These two count what it decodes.
         std::size_t image_bytes = 0;
+        bool open = true;
 
         [[nodiscard]] Result<> check_room(const generation::Request& request) const {
             return forecast.capacity().check_holds(requests + 1, image_bytes + bytes_of(request.images));
@@ -87,7 +94,13 @@ private:
     };
 
     template <class Cost>
-    std::optional<Choice> choose(Workers& workers, const generation::Request& request, Time now, Cost cost);
+    std::optional<Choice> choose(Workers& workers, const generation::Request& request, Time now, Cost cost,
+                                 std::optional<WorkerId> except = {});
+    Result<Route> place_prompt(RequestId id, const generation::Request& request, Time now);
+    /// Nothing if the decode worker had better read the prompt itself.
+    std::optional<Choice> choose_prefill(const Choice& decode, const generation::Request& request, Time now,
+                                         std::optional<WorkerId> except = {});
+    static double local_cost(const Choice& choice, Time now);
     /// Nothing if the two have not worked together lately.
     [[nodiscard]] static std::optional<double> link_seconds(const Worker& decode, WorkerId prefill, Range range,
                                                             Time now);

@@ -29,7 +29,7 @@ Scheduler::Scheduler(const Capacity& capacity, generation::Runner& runner, Outpu
     std::iota(free_sequences_.rbegin(), free_sequences_.rend(), 0);
 }
 
-void Scheduler::answer(JobId id, generation::Request request, bool may_fetch) {
+void Scheduler::answer(JobId id, generation::Request request, std::size_t sources, Time arrived) {
     const std::uint64_t length = request.prompt.size() + std::uint64_t{request.max_tokens};
     if (request.prompt.empty() || length > capacity_.context_tokens) {
         outputs_.on_event(id, fail(Errc::invalid_argument,
@@ -45,20 +45,27 @@ void Scheduler::answer(JobId id, generation::Request request, bool may_fetch) {
                                   .error());
         return;
     }
+    const auto is_over = [&](const generation::Begun& begun) { return begun.tokens.size() >= request.max_tokens; };
+    if (!request.begun.empty() && (request.begun.size() != request.choices || request.score_prompt ||
+                                   std::ranges::any_of(request.begun, is_over))) {
+        outputs_.on_event(id, Error{Errc::invalid_argument, "the choices to go on with do not fit the request"});
+        return;
+    }
     std::vector<Token> prompt = request.prompt;
     std::erase_if(request.prompt, [](Token token) { return token < 0; });
     generation::Images images(std::exchange(request.images, {}));
-    const auto answer = std::make_shared<Answer>(std::move(request));
+    const auto answer = std::make_shared<Answer>(std::move(request), arrived);
     Job job = begin_choice(id, answer, std::move(prompt), std::move(images));
     // A KV cache holds no logits.
     if (answer->request.score_prompt) answer->unscored = job.prompt_end();
-    job.may_fetch = may_fetch && !answer->request.score_prompt;
+    job.may_fetch = sources > 0 && !answer->request.score_prompt;
+    job.has_spare = sources > 1;
     const Range unread{cache_.match(job.scope, job.first(job.scored())), job.prompt_end()};
     enqueue(std::move(job), unread);
 }
 
 void Scheduler::prefill(JobId id, Fetch wanted) {
-    auto& [scope, tokens, from, due_in_seconds, files] = wanted;
+    auto& [scope, tokens, from, due_in_seconds, files, request_id] = wanted;
     const generation::Images images(std::move(files));
     if (from >= tokens.size() || images.edge_before(from) != from || tokens.size() > capacity_.context_tokens) {
         outputs_.on_event(id, fail(Errc::invalid_argument, "positions {} to {} do not fit its context of {} tokens",
@@ -88,7 +95,8 @@ bool Scheduler::admit() {
     // Strictly in order: a job that does not fit is not passed, or a large one could wait for ever.
     while (!waiting_.empty()) {
         Job& next = waiting_.begin()->second;
-        const auto cells = std::min<std::uint32_t>(next.tokens.size() + headroom_tokens, next.final_length);
+        const auto cells =
+            std::min<std::uint32_t>(next.tokens.size() + next.begun.size() + headroom_tokens, next.final_length);
         const Job* sibling = sibling_to_fork(next);
         if (!make_room_for(next, cells - (sibling != nullptr ? *sibling->seat->trunk : 0))) break;
         const auto place = std::ranges::upper_bound(admitted_, next.due, {}, &Job::due);
@@ -122,6 +130,7 @@ void Scheduler::seat(Job& job, std::uint32_t cells, const Job* sibling) {
     seat.reserved = cells;
     if (sibling != nullptr) seat.trunk = sibling->seat->trunk;
     reserved_ += seat.own_cells();
+    if (job.answers() && !job.answer->admitted) job.answer->admitted = clock_();
     runner_.expect_images(seat.sequence, job.images);
     if (sibling == nullptr) return find_prompt(job);
 
@@ -135,21 +144,22 @@ void Scheduler::seat(Job& job, std::uint32_t cells, const Job* sibling) {
 
 /// In the prefix cache, and the rest on a prefill worker.
 void Scheduler::find_prompt(Job& job) {
-    Job::Seat& seat = *job.seat;
     // A sliding window can only be offered as it is computed.
     use_cache(job, job.answers() || capacity_.shape.can_offer_late() ? job.scored() : job.offered);
     if (!job.started) job.report = {.fallback = job.report.fallback};
+    fetch_rest(job);
+}
 
-    if (job.may_fetch && seat.cached < job.prompt_end()) {
-        seat.fetch = ++fetches_;
-        const auto tokens = job.first(job.prompt_end());
-        outputs_.start_fetch(job.id, seat.fetch,
-                             {job.scope,
-                              {tokens.begin(), tokens.end()},
-                              seat.cached,
-                              seconds(job.due - clock_()),
-                              {std::from_range, job.images.all()}});
-    }
+void Scheduler::fetch_rest(Job& job) {
+    if (!job.may_fetch || job.promised() >= job.prompt_end()) return;
+    job.seat->fetch = ++fetches_;
+    outputs_.start_fetch(job.id, job.seat->fetch,
+                         {job.scope,
+                          {std::from_range, job.first(job.prompt_end())},
+                          job.promised(),
+                          seconds(job.due - clock_()),
+                          {std::from_range, job.images.all()},
+                          job.answer->request.id});
 }
 
 void Scheduler::use_cache(Job& job, std::uint32_t usable) {
@@ -253,10 +263,15 @@ void Scheduler::fail_fetch(JobId id, std::uint64_t fetch, std::string reason) {
 void Scheduler::give_up_fetch(Job& job, std::string reason) {
     outputs_.stop_fetch(job.id);
     job.seat->fetch = 0;
-    job.may_fetch = false;
     job.report.fallback = std::move(reason);
+    forget_bare_pieces(job);
+    job.may_fetch &= std::exchange(job.has_spare, false);
+    if (job.may_fetch) outputs_.change_source(job.id);
+    fetch_rest(job);
+}
 
-    // Without the state that was to follow them, the chunks that came are of no use.
+/// Without the state that was to follow them, the chunks that came are of no use.
+void Scheduler::forget_bare_pieces(Job& job) {
     Job::Seat& seat = *job.seat;
     if (capacity_.shape.state_bytes == 0 || (!seat.bare && job.promised() == seat.cached)) return;
     runner_.drop(seat.sequence);
@@ -288,7 +303,7 @@ bool Scheduler::step() {
 
 Load Scheduler::load() const {
     return {static_cast<std::uint32_t>(waiting_.size() + admitted_.size()), reserved_ + leases_.tokens(),
-            cache_.tokens(), pace_.speed};
+            cache_.tokens(), pace_.speed, static_cast<std::uint32_t>(waiting_.size())};
 }
 
 }  // namespace baton::scheduling

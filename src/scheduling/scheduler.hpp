@@ -25,14 +25,17 @@ public:
     virtual void start_fetch(JobId job, std::uint64_t fetch, Fetch wanted) = 0;
     /// No more is wanted from it.
     virtual void stop_fetch(JobId job) = 0;
+    /// The next fetch is from the job's other prefill worker.
+    virtual void change_source(JobId job) = 0;
     /// What was fetched may be why the logits are not finite, so the worker that it came from should wipe().
     virtual void distrust_source(JobId job) = 0;
 
     /// A chunk is ready in the leases' memory, and stays there until release().
     virtual void offer(JobId job, Range range, std::span<const std::byte> bytes) = 0;
 
-    /// A step of the model comes next, so what has been told should be passed on now.
-    virtual void before_compute() {}
+    /// A step of the model comes next, so what has been told should be passed on now. The time that an image takes is
+    /// not known.
+    virtual void before_compute(std::optional<double> /*expected_seconds*/) {}
 };
 
 /// Decides all that one worker does with its model: who is admitted, what each step holds, and which KV is loaded,
@@ -46,8 +49,9 @@ public:
     /// Runs a few steps, so that speed is known before the first request.
     Result<> warm_up();
 
-    /// Queues a request. With `may_fetch`, the part of its prompt that is not cached is fetched, not computed.
-    void answer(JobId id, generation::Request request, bool may_fetch);
+    /// Queues a request. If it has `sources`, one or two, the part of its prompt that is not cached is fetched from
+    /// them, not computed.
+    void answer(JobId id, generation::Request request, std::size_t sources, Time arrived);
 
     /// Queues the reading of a prompt for another worker.
     void prefill(JobId id, Fetch wanted);
@@ -58,7 +62,7 @@ public:
     void stop_choice(JobId id, std::uint32_t choice);
     void release(JobId id, Range range);
     void deliver(JobId id, std::uint64_t fetch, Piece piece);
-    /// The job keeps what has been delivered, and computes the rest.
+    /// The job keeps what has been delivered, and gets the rest from its other source or computes it.
     void fail_fetch(JobId id, std::uint64_t fetch, std::string reason);
 
     /// Throws away all KV, cached or in use, because some of it is not finite. Jobs compute theirs again.
@@ -81,6 +85,8 @@ private:
     bool make_room_for(const Job& job, std::uint32_t cells);
     void seat(Job& job, std::uint32_t cells, const Job* sibling);
     void find_prompt(Job& job);
+    void fetch_rest(Job& job);
+    void forget_bare_pieces(Job& job);
     void use_cache(Job& job, std::uint32_t usable);
     void make_room_for_streams();
     void preempt(Jobs::iterator job);

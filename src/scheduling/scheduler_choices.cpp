@@ -2,7 +2,8 @@
 //
 // Only the first choice has a job until the prompt is read. Then the next one joins the queue, in the same place, and
 // so on. A choice that is admitted while another has the prompt shares its cells, and any other finds the prompt as a
-// new request would. So no choice ever holds a seat while it waits for one.
+// new request would. So no choice ever holds a seat while it waits for one. What a lost worker had written of a
+// choice is read after the prompt, as it would be after a preemption.
 
 #include <algorithm>
 #include <utility>
@@ -19,10 +20,17 @@ Job Scheduler::begin_choice(JobId id, const std::shared_ptr<Answer>& answer, std
             .tokens = std::move(prompt),
             .images = std::move(images),
             .answer = answer,
-            .choice = answer->begun++,
-            .sampler = runner_.make_sampler(request)};
-    ++request.sampling.seed;
+            .choice = answer->jobs,
+            .turn = answer->jobs++};
     job.final_length = job.prompt_end() + std::max(request.max_tokens, 1U);
+    if (!request.begun.empty()) {
+        job.choice = request.begun[job.turn].choice;
+        job.begun = std::move(request.begun[job.turn].tokens);
+    }
+    request.sampling.seed = answer->seed + job.choice;
+    job.sampler = runner_.make_sampler(request);
+    job.sampler->resume(job.begun);
+    if (!job.leads()) job.take_up_begun();
     return job;
 }
 
@@ -31,6 +39,7 @@ bool Scheduler::follow_prompts() {
     bool worked = false;
     for (Job& job : admitted_) {
         if (!job.can_compute() || job.seat->present < job.prompt_end()) continue;
+        if (job.answers() && !job.answer->prompt_present) job.answer->prompt_present = clock_();
         if (job.only_scores()) {
             report(job);
             end(job);
@@ -51,6 +60,7 @@ void Scheduler::branch(Job& job) {
     next.due = job.due;
     next.report = job.report;
     wait(std::move(next));
+    job.take_up_begun();
 }
 
 const Job* Scheduler::sibling_to_fork(const Job& job) const {
@@ -69,6 +79,11 @@ void Scheduler::report(Job& job) {
     started.remote_prefill = started.transferred_tokens > 0;
     started.prompt_scores = std::move(job.answer->scores);
     started.ends = job.only_scores();
+    const Answer& answer = *job.answer;
+    const Time admitted = answer.admitted.value_or(answer.arrived);
+    started.phases = {.admitted = seconds(admitted - answer.arrived),
+                      .prompt_present = seconds(answer.prompt_present.value_or(admitted) - answer.arrived),
+                      .first_token = seconds(clock_() - answer.arrived)};
     outputs_.on_event(job.id, std::move(started));
 }
 

@@ -49,7 +49,9 @@ void Engine::run(const std::stop_token& stop) {
             // Built against an old glibc, the wait converts to the system clock, where Time::max() overflows into the
             // past.
             const Time wake = std::min(scheduler_.wake_time(), later(Clock::now(), Duration::max()));
+            pulse_.rest();
             if (!busy) commanded_.wait_until(lock, stop, wake, [this] { return !commands_.empty(); });
+            pulse_.begin(0.0);
             commands.swap(commands_);
         }
         for (Command& command : commands) std::exchange(command, nullptr)(scheduler_);
@@ -61,8 +63,10 @@ void Engine::run(const std::stop_token& stop) {
 void Engine::publish(bool idle) {
     const scheduling::Load load = scheduler_.load();
     const Time now = Clock::now();
-    if (idle || load.active_requests != published_requests_ || now - load_published_ > load_interval) {
+    if (idle || load.active_requests != published_requests_ || load.waiting_requests != published_waiting_ ||
+        now - load_published_ > load_interval) {
         published_requests_ = load.active_requests;
+        published_waiting_ = load.waiting_requests;
         load_published_ = now;
         news_.emplace_back(load);
     }
@@ -80,12 +84,17 @@ void Engine::start_fetch(JobId job, std::uint64_t fetch, scheduling::Fetch wante
 
 void Engine::stop_fetch(JobId job) { news_.emplace_back(StopFetch{job}); }
 
+void Engine::change_source(JobId job) { news_.emplace_back(ChangeSource{job}); }
+
 void Engine::distrust_source(JobId job) { news_.emplace_back(Distrust{job}); }
 
 void Engine::offer(JobId job, Range range, std::span<const std::byte> bytes) {
     news_.emplace_back(Offered{job, range, bytes, checksum(range, bytes)});
 }
 
-void Engine::before_compute() { publish(false); }
+void Engine::before_compute(std::optional<double> expected_seconds) {
+    publish(false);
+    pulse_.begin(expected_seconds);
+}
 
 }  // namespace baton::worker

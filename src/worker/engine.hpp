@@ -10,6 +10,7 @@
 
 #include "cluster/event_loop.hpp"
 #include "scheduling/scheduler.hpp"
+#include "worker/watchdog.hpp"
 
 namespace baton::worker {
 
@@ -36,6 +37,9 @@ public:
     struct StopFetch {
         JobId job;
     };
+    struct ChangeSource {
+        JobId job;
+    };
     struct Distrust {
         JobId job;
     };
@@ -45,7 +49,7 @@ public:
         std::span<const std::byte> bytes;
         std::uint64_t checksum;
     };
-    using News = std::variant<Told, StartFetch, StopFetch, Distrust, Offered, scheduling::Load>;
+    using News = std::variant<Told, StartFetch, StopFetch, ChangeSource, Distrust, Offered, scheduling::Load>;
     using Command = std::move_only_function<void(scheduling::Scheduler&)>;
 
     Engine(cluster::EventLoop& loop, const scheduling::Capacity& capacity, generation::Runner& runner,
@@ -57,13 +61,17 @@ public:
     /// Runs `command` between two steps. Any thread.
     void post(Command command);
 
+    /// What it is doing, for a watchdog. Any thread.
+    [[nodiscard]] const Pulse& pulse() const { return pulse_; }
+
 private:
     void on_event(JobId job, generation::Event event) override;
     void start_fetch(JobId job, std::uint64_t fetch, scheduling::Fetch wanted) override;
     void stop_fetch(JobId job) override;
+    void change_source(JobId job) override;
     void distrust_source(JobId job) override;
     void offer(JobId job, Range range, std::span<const std::byte> bytes) override;
-    void before_compute() override;
+    void before_compute(std::optional<double> expected_seconds) override;
 
     void run(const std::stop_token& stop);
     void publish(bool idle);
@@ -73,7 +81,9 @@ private:
     scheduling::Scheduler scheduler_;
     std::vector<News> news_;
     std::uint32_t published_requests_ = 0;
+    std::uint32_t published_waiting_ = 0;
     Time load_published_;
+    Pulse pulse_;
 
     std::mutex mutex_;
     std::condition_variable_any commanded_;

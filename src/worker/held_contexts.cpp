@@ -28,8 +28,8 @@ generation::Ticket HeldContexts::read(generation::Request request, std::function
     request.prompt.pop_back();
     if (valid && !request.prompt.empty()) {
         held.tokens = request.prompt.size();
-        held.wanted = {std::move(request.cache_scope), std::move(request.prompt), 0, capacity_.lease_seconds,
-                       std::move(request.images)};
+        held.wanted = {std::move(request.cache_scope), std::move(request.prompt), 0,
+                       capacity_.lease_seconds,        std::move(request.images), std::move(request.id)};
         waiting_image_bytes_ += bytes_of(held.wanted.images);
         waiting_.push_back(id);
         admit();
@@ -157,7 +157,11 @@ void HeldContexts::add_to(scheduling::Load& load) const {
     for (const auto& [id, held] : held_) {
         if (held.reading) continue;
         ++load.active_requests;
-        if (held.admitted) load.kv_tokens_in_use += held.tokens;
+        if (held.admitted) {
+            load.kv_tokens_in_use += held.tokens;
+        } else {
+            ++load.waiting_requests;
+        }
     }
 }
 

@@ -30,6 +30,7 @@ public:
 
     /// Adds what is held and waiting here.
     void add_to(scheduling::Load& load) const;
+    [[nodiscard]] bool is_empty() const { return held_.empty(); }
 
 private:
     struct Piece {

@@ -96,8 +96,9 @@ Result<> PrefillClient::pull(HandOff& hand_off, const cluster::Offer& offer) {
                                                                                          const Telemetry& telemetry) {
         loop.post(alive, [=, this] { on_pulled(offer, result, telemetry); });
     };
+    const Time offered = Clock::now();
     Transfer transfer = peer_->read({region.all()}, {{offer.region, offer.offset, offer.bytes}}, std::move(options));
-    hand_off.pulls.push_back({offer, std::move(buffer), std::move(region), std::move(transfer)});
+    hand_off.pulls.push_back({offer, std::move(buffer), std::move(region), std::move(transfer), offered});
     return {};
 }
 
@@ -108,9 +109,10 @@ void PrefillClient::on_pulled(const cluster::Offer& offer, const Result<>& resul
         give_up(offer.id, result.error());
         return;
     }
-    measure(telemetry);
     auto& pulls = found->second.pulls;
-    std::ranges::find(pulls, offer.range, [](const Pull& pull) { return pull.offer.range; })->done = true;
+    Pull& pulled = *std::ranges::find(pulls, offer.range, [](const Pull& pull) { return pull.offer.range; });
+    pulled.done = true;
+    measure(found->second.job, pulled, telemetry);
     for (; !pulls.empty() && pulls.front().done; pulls.pop_front()) hand_to_engine(found->second.job, pulls.front());
 }
 
@@ -136,13 +138,14 @@ void PrefillClient::hand_to_engine(JobId job, Pull& pull) {
     });
 }
 
-void PrefillClient::measure(const Telemetry& telemetry) {
-    transport_ = telemetry.transport;
+void PrefillClient::measure(JobId job, const Pull& pull, const Telemetry& telemetry) {
     // Reads queue behind one another on the link.
     const Time began = std::max(telemetry.started, std::exchange(last_pull_ended_, telemetry.ended));
     recent_bytes_ = speed_memory * recent_bytes_ + static_cast<double>(telemetry.bytes);
     recent_seconds_ = speed_memory * recent_seconds_ + std::max(seconds(telemetry.ended - began), 1e-6);
     context_.on_speed({address_.id, recent_bytes_ / recent_seconds_});
+    context_.on_chunk(job, {address_.id, telemetry.transport, pull.offer.range.size(), telemetry.bytes, pull.offered,
+                            std::min(began, telemetry.ended), telemetry.ended});
 }
 
 void PrefillClient::give_up(std::uint64_t id, const Error& error) {

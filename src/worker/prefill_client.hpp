@@ -9,11 +9,12 @@
 #include "baton/agent.hpp"
 #include "cluster/link.hpp"
 #include "worker/engine.hpp"
+#include "worker/hand_off_times.hpp"
 
 namespace baton::worker {
 
 /// A decode worker's end of its hand-offs with one prefill worker: it asks, pulls each chunk as it is offered, and
-/// passes it to the engine. Whatever goes wrong, the engine is told to compute the rest. I/O thread only.
+/// passes it to the engine. Whatever goes wrong, the engine is told to get the rest elsewhere. I/O thread only.
 class PrefillClient {
 public:
     struct Context {
@@ -23,6 +24,7 @@ public:
         Agent& agent;
         Engine& engine;
         std::function<void(const cluster::LinkSpeed&)> on_speed;
+        std::function<void(JobId, const ArrivedChunk&)> on_chunk;
     };
 
     PrefillClient(const Context& context, cluster::PrefillAddress address, const http::Url& url);
@@ -40,8 +42,6 @@ public:
 
     /// Once this is true it can only be replaced.
     [[nodiscard]] bool broken() const { return !link_; }
-    /// The transport of the last chunk.
-    [[nodiscard]] std::string_view transport() const { return transport_; }
 
 private:
     struct Pull {
@@ -49,6 +49,7 @@ private:
         std::shared_ptr<std::byte[]> buffer;
         Region region;
         Transfer transfer;
+        Time offered;
         bool done = false;
     };
     struct HandOff {
@@ -63,7 +64,7 @@ private:
     Result<> pull(HandOff& hand_off, const cluster::Offer& offer);
     void on_pulled(const cluster::Offer& offer, const Result<>& result, const Telemetry& telemetry);
     void hand_to_engine(JobId job, Pull& pull);
-    void measure(const Telemetry& telemetry);
+    void measure(JobId job, const Pull& pull, const Telemetry& telemetry);
     void watch(std::uint64_t id, HandOff& hand_off);
     void give_up(std::uint64_t id, const Error& error);
     void break_off(const Error& error);
@@ -74,7 +75,6 @@ private:
     std::optional<Peer> peer_;
     std::map<std::uint64_t, HandOff> hand_offs_;  ///< By the scheduler's number for the fetch.
     std::map<std::uint64_t, std::function<void(const Result<>&)>> claims_;  ///< Those not yet answered.
-    std::string_view transport_;
     double recent_bytes_ = 0;
     double recent_seconds_ = 0;
     Time last_pull_ended_;

@@ -37,7 +37,7 @@ generation::Ticket ProxiedSteps::generate_from(const std::string& state, generat
             // The sink may destroy the ticket.
             const auto held = weak.lock();
             if (!granted) return held->sink(granted.error());
-            held->answer = worker_.generate(std::move(held->request), *address, [weak](generation::Event event) {
+            held->answer = worker_.generate(std::move(held->request), {*address}, [weak](generation::Event event) {
                 const auto collection = weak.lock();
                 // The prompt is here by the first event.
                 collection->claim = {};

@@ -10,6 +10,7 @@
 #include "base/fd.hpp"
 #include "base/random.hpp"
 #include "baton/capabilities.hpp"
+#include "cluster/drain.hpp"
 #include "model/vocabulary.hpp"
 #include "openai/api.hpp"
 #include "worker/loaded_model.hpp"
@@ -19,17 +20,18 @@
 namespace baton::worker {
 namespace {
 
-constexpr unsigned seconds_to_end = 20;
+constexpr unsigned seconds_to_end = 10;
 
-/// Where other workers should dial this one. Of several interfaces, that is the one that leads to the router.
-Result<http::Url> own_url(const Settings& settings, std::uint16_t port, const std::optional<http::Url>& router) {
+/// Where other workers should dial this one. Of several interfaces, that is the one that leads to a router.
+Result<http::Url> own_url(const Settings& settings, std::uint16_t port, std::span<const http::Url> routers) {
     if (!settings.advertise.empty()) {
         BATON_LET(addresses, Address::resolve(settings.advertise, port));
         return http::Url{addresses.front().host(), addresses.front().port()};
     }
     BATON_LET(bound, Address::resolve(settings.front.host, port));
-    if (bound.front().is_wildcard() && router) {
-        for (const Address& target : Address::resolve(router->authority(), 0).value_or(std::vector<Address>())) {
+    if (bound.front().is_wildcard() && !routers.empty()) {
+        for (const Address& target :
+             Address::resolve(routers.front().authority(), 0).value_or(std::vector<Address>())) {
             // Connecting a datagram socket picks a route and sends nothing.
             const Fd probe(socket(target.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
             if (!target.is_loopback() && connect(probe.get(), target.get(), target.length()) == 0) {
@@ -87,18 +89,19 @@ void warn_of_backend(const ModelSettings& settings) {
 
 Result<> run(const Settings& settings) {
     warn_of_backend(settings.model);
-    std::optional<http::Url> router;
-    if (!settings.join.empty()) {
-        BATON_LET(url, http::parse_url(settings.join));
-        router = url;
+    std::vector<http::Url> routers;
+    for (const std::string& text : settings.join) {
+        BATON_LET(url, http::parse_url(text));
+        const auto is_same = [&](const http::Url& other) { return other.to_string() == url.to_string(); };
+        if (std::ranges::none_of(routers, is_same)) routers.push_back(url);
     }
     // Behind a router the API would be a way round the router's key.
-    const bool serves_api = !router;
+    const bool serves_api = routers.empty();
 
     cluster::EventLoop loop;
     BATON_LET(key, cluster::load_cluster_key(settings.front.cluster_key_file));
     BATON_LET(server, cluster::open_front(loop, settings.front, serves_api));
-    BATON_LET(url, own_url(settings, server->port(), router));
+    BATON_LET(url, own_url(settings, server->port(), routers));
     BATON_LET(model, load_model(settings.model_file, settings.model));
     BATON_LET(metadata, model::read_metadata(settings.model_file));
 
@@ -112,7 +115,13 @@ Result<> run(const Settings& settings) {
                                     .fingerprint = model.fingerprint,
                                     .capacity = model.capacity};
     BATON_LET(agent, Agent::create(agent_options(settings, self, url)));
-    BATON_LET(worker, Worker::start({loop, key, agent, *model.runner, model.weights->vocabulary_size()}, self));
+    const Worker::Parts parts{loop,
+                              key,
+                              agent,
+                              *model.runner,
+                              model.weights->vocabulary_size(),
+                              from_seconds(settings.model.stall_timeout_seconds)};
+    BATON_LET(worker, Worker::start(parts, self));
 
     generation::LayOutImage lay_out;
     if (model.projector) lay_out = std::bind_front(&model::Projector::lay_out, model.projector.get());
@@ -130,14 +139,18 @@ Result<> run(const Settings& settings) {
     cluster::mount_status(*server, [&] {
         shown = worker->description();
         held.add_to(shown.load);
-        return cluster::ClusterView{true, {&shown}};
+        return cluster::ClusterView{true, {&shown}, shown.state};
     });
-    if (router) services.join(*router);
+    for (const http::Url& router : routers) services.join(router);
 
     spdlog::info("worker {} has {} loaded on {}, with {} tokens of KV cache at {} bytes each", self.id, self.model_name,
                  model.weights->placement(), self.capacity.kv_tokens, self.capacity.shape.token_bytes);
     cluster::announce(settings.front, *server);
-    auto outcome = loop.run();
+    cluster::Drain drain(loop, *server, settings.front, [&] { return worker->is_idle() && held.is_empty(); });
+    auto outcome = loop.run([&] {
+        worker->drain();
+        drain.begin();
+    });
     // Ending waits for the model's current step, which a hung device would never finish.
     alarm(seconds_to_end);
     return outcome;

@@ -19,13 +19,21 @@ Services::Services(cluster::EventLoop& loop, const cluster::ClusterKey& key, Wor
       worker_(worker),
       held_(held),
       model_metadata_(std::move(model_metadata)),
-      lay_out_image_(std::move(lay_out_image)),
-      rejoin_(loop) {
+      lay_out_image_(std::move(lay_out_image)) {
     worker.report_to([this](const cluster::Message& message) {
-        for (Client& client : clients_) {
-            if (client.router) client.link->send(message);
-        }
+        std::holds_alternative<cluster::Standing>(message) ? tell_standing() : tell_routers(message);
     });
+}
+
+void Services::tell_routers(const cluster::Message& message) {
+    for (Client& client : clients_) {
+        if (client.is_router) client.link->send(message);
+    }
+}
+
+void Services::tell_standing() {
+    const auto routers = static_cast<std::uint32_t>(std::ranges::count_if(clients_, &Client::is_router));
+    tell_routers(cluster::Standing{worker_.description().state, routers});
 }
 
 void Services::accept(const cluster::Caller& caller) {
@@ -34,19 +42,23 @@ void Services::accept(const cluster::Caller& caller) {
     client->link->send(worker_.description());
 }
 
-void Services::join(const http::Url& router) {
+void Services::join(const http::Url& router) { dial(joined_.emplace_back(router, cluster::Alarm(loop_))); }
+
+void Services::dial(Joined& router) {
     const auto client = clients_.emplace(clients_.end());
-    client->router = router;
-    client->link.emplace(loop_, key_, router, cluster::join_path, handlers_for(client));
+    client->joined = &router;
+    client->link.emplace(loop_, key_, router.url, cluster::join_path, handlers_for(client));
     client->link->send(worker_.description());
 }
 
 cluster::Link::Handlers Services::handlers_for(Clients::iterator client) {
     return {[this, client](cluster::Message message) { on_message(*client, std::move(message)); },
             [this, client](const Error& error) {
-                const auto router = client->router;
+                Joined* const joined = client->joined;
+                const bool was_router = client->is_router;
                 clients_.erase(client);
-                if (router) on_router_lost(*router, error);
+                if (was_router) tell_standing();
+                if (joined != nullptr) on_router_lost(*joined, error);
             }};
 }
 
@@ -96,9 +108,7 @@ void Services::on_message(Client& client, cluster::Message message) {
                    [&](cluster::Wipe&) { worker_.wipe(); },
                    [&](cluster::AskModelMetadata&) { client.link->send(cluster::ModelMetadata{model_metadata_}); },
                    [&](cluster::AskImageLayout& ask) { lay_out(client, ask); },
-                   [&](cluster::Verdict& verdict) {
-                       if (client.router) on_verdict(*client.router, verdict);
-                   },
+                   [&](cluster::Verdict& verdict) { on_verdict(client, verdict); },
                    [](auto&) {},
                },
                message);
@@ -113,27 +123,34 @@ void Services::lay_out(Client& client, const cluster::AskImageLayout& ask) {
     }));
 }
 
-void Services::on_verdict(const http::Url& router, const cluster::Verdict& verdict) {
-    if (verdict.refusal) {
-        loop_.stop(fail(verdict.refusal->code, "the router at {} refused this worker: {}", router.to_string(),
-                        verdict.refusal->message));
+void Services::on_verdict(Client& client, const cluster::Verdict& verdict) {
+    if (verdict.refusal && client.joined != nullptr) {
+        loop_.stop(fail(verdict.refusal->code, "the router at {} refused this worker: {}",
+                        client.joined->url.to_string(), verdict.refusal->message));
         return;
     }
-    spdlog::info("joined the router at {}", router.to_string());
-    warned_ = false;
+    // A router that dials a worker which is not for it says so in its own log, and harms nobody.
+    if (verdict.refusal) return;
+    client.is_router = true;
+    client.link->send(worker_.description().load);
+    tell_standing();
+    if (client.joined == nullptr) return spdlog::info("a router has taken this worker on");
+    spdlog::info("joined the router at {}", client.joined->url.to_string());
+    client.joined->warned = false;
 }
 
-void Services::on_router_lost(const http::Url& router, const Error& error) {
+void Services::on_router_lost(Joined& router, const Error& error) {
+    const std::string url = router.url.to_string();
     if (error.code == Errc::denied) {
-        loop_.stop(fail(error.code, "cannot join the router at {}: {}. Copy its key file to {}", router.to_string(),
-                        error.message, key_.file.string()));
+        loop_.stop(fail(error.code, "cannot join the router at {}: {}. Copy its key file to {}", url, error.message,
+                        key_.file.string()));
     } else if (error.code == Errc::incompatible) {
-        loop_.stop(fail(error.code, "cannot join the router at {}: {}", router.to_string(), error.message));
+        loop_.stop(fail(error.code, "cannot join the router at {}: {}", url, error.message));
     } else {
-        if (!std::exchange(warned_, true)) {
-            spdlog::warn("no link to the router at {}: {}; trying again", router.to_string(), error.message);
+        if (!std::exchange(router.warned, true)) {
+            spdlog::warn("no link to the router at {}: {}; trying again", url, error.message);
         }
-        rejoin_.set(rejoin_delay, [this, router] { join(router); });
+        router.again.set(rejoin_delay, [this, &router] { dial(router); });
     }
 }
 

@@ -11,8 +11,8 @@
 
 namespace baton::worker {
 
-/// A worker's end of its links: to the router that it joins, and from decode workers. When a link breaks, all that was
-/// asked on it stops. I/O thread only.
+/// A worker's end of its links: to the routers that it joins, and from routers and decode workers that dial it. When a
+/// link breaks, all that was asked on it stops. I/O thread only.
 class Services {
 public:
     /// `lay_out_image` is empty if there is no projector.
@@ -25,9 +25,16 @@ public:
     void join(const http::Url& router);
 
 private:
+    /// A router that this worker dials.
+    struct Joined {
+        http::Url url;
+        cluster::Alarm again;
+        bool warned = false;
+    };
     struct Client {
         std::optional<cluster::Link> link;
-        std::optional<http::Url> router;
+        Joined* joined = nullptr;
+        bool is_router = false;  ///< Whether it has admitted this worker.
         std::unordered_map<std::uint64_t, generation::Ticket> answers;
         std::unordered_map<std::uint64_t, Worker::Prefilling> prefills;
         std::unordered_map<std::uint64_t, generation::Ticket> claims;
@@ -38,8 +45,11 @@ private:
     cluster::Link::Handlers handlers_for(Clients::iterator client);
     void on_message(Client& client, cluster::Message message);
     void lay_out(Client& client, const cluster::AskImageLayout& ask);
-    void on_verdict(const http::Url& router, const cluster::Verdict& verdict);
-    void on_router_lost(const http::Url& router, const Error& error);
+    void dial(Joined& router);
+    void on_verdict(Client& client, const cluster::Verdict& verdict);
+    void on_router_lost(Joined& router, const Error& error);
+    void tell_routers(const cluster::Message& message);
+    void tell_standing();
 
     cluster::EventLoop& loop_;
     const cluster::ClusterKey& key_;
@@ -48,9 +58,8 @@ private:
     std::string model_metadata_;
     generation::LayOutImage lay_out_image_;
     std::list<std::future<void>> laying_out_;  ///< A router asks for only a few at once.
+    std::list<Joined> joined_;
     Clients clients_;
-    cluster::Alarm rejoin_;
-    bool warned_ = false;
 };
 
 }  // namespace baton::worker

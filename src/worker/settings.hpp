@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cluster/front.hpp"
 #include "model/devices.hpp"
@@ -26,6 +27,7 @@ struct ModelSettings {
     bool flash_attention = true;
     double gap_budget_ms = 100;
     double hand_off_timeout_seconds = 60;
+    double stall_timeout_seconds = 60;
     std::string served_name;
     std::string backend = "baton";  ///< Or the name of a transport that runs on another library.
     std::filesystem::path projector_file;
@@ -37,7 +39,7 @@ struct Settings {
     ModelSettings model;
     cluster::FrontSettings front;
     cluster::Role role = cluster::Role::both;
-    std::string join;
+    std::vector<std::string> join;
     std::string advertise;
     std::uint16_t transfer_port = 0;
     bool plaintext = false;

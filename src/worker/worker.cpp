@@ -10,6 +10,12 @@ namespace baton::worker {
 using scheduling::bytes_of;
 using scheduling::Scheduler;
 
+namespace {
+
+Error stuck_engine() { return {Errc::unavailable, "the worker's engine is stuck in a step"}; }
+
+}  // namespace
+
 Result<std::unique_ptr<Worker>> Worker::start(const Parts& parts, cluster::Description self) {
     std::optional<Region> offers;
     if (self.role == cluster::Role::prefill) {
@@ -28,14 +34,20 @@ Worker::Worker(const Parts& parts, cluster::Description self, std::optional<Regi
       self_(std::move(self)),
       offers_(std::move(offers)),
       engine_(parts.loop, self_.capacity, parts.runner, offers_ ? offers_->bytes() : std::span<std::byte>()),
-      client_context_{parts.loop,  parts.key, self_,
-                      parts.agent, engine_,   [this](const cluster::LinkSpeed& speed) { listener_(speed); }} {}
+      watchdog_(parts.loop, engine_.pulse(), parts.stall_timeout, std::bind_front(&Worker::set_stuck, this)),
+      client_context_{parts.loop,
+                      parts.key,
+                      self_,
+                      parts.agent,
+                      engine_,
+                      [this](const cluster::LinkSpeed& speed) { listener_(speed); },
+                      std::bind_front(&Worker::on_chunk, this)} {}
 
 generation::Ticket Worker::generate(generation::Request request, generation::Sink sink) {
-    return generate(std::move(request), std::nullopt, std::move(sink));
+    return generate(std::move(request), {}, std::move(sink));
 }
 
-generation::Ticket Worker::generate(generation::Request request, std::optional<cluster::PrefillAddress> prefill,
+generation::Ticket Worker::generate(generation::Request request, std::vector<cluster::PrefillAddress> prefill,
                                     generation::Sink sink) {
     const auto valid = [&]() -> Result<> {
         if (offers_) return fail(Errc::invalid_argument, "a prefill worker does not write answers");
@@ -45,17 +57,19 @@ generation::Ticket Worker::generate(generation::Request request, std::optional<c
             return fail(Errc::invalid_argument, "a prompt cannot end in an image, or be scored if it has one");
         }
         for (const auto& bias : request.sampling.logit_bias) BATON_TRY(check_token(bias.token));
+        for (const generation::Begun& begun : request.begun) BATON_TRY(check_prompt(begun.tokens, {}));
         return {};
     }();
     const JobId job = ++last_job_;
-    const bool may_fetch = prefill.has_value();
+    const std::size_t sources = prefill.size();
     Open entry{.request_id = request.id,
                .prefill = std::move(prefill),
                .grammar = request.grammar,
                .image_bytes = bytes_of(request.images)};
+    const Time arrived = entry.times.arrived();
     return open(job, std::move(entry), std::move(sink), valid,
-                [job, may_fetch, request = std::move(request)](Scheduler& scheduler) mutable {
-                    scheduler.answer(job, std::move(request), may_fetch);
+                [job, sources, arrived, request = std::move(request)](Scheduler& scheduler) mutable {
+                    scheduler.answer(job, std::move(request), sources, arrived);
                 });
 }
 
@@ -67,7 +81,9 @@ Worker::Prefilling Worker::prefill(cluster::Prefill request, std::function<void(
         return check_prompt(request.wanted.tokens, request.wanted.images);
     }();
     const JobId job = ++last_job_;
-    Open entry{.on_offer = std::move(on_offer), .image_bytes = bytes_of(request.wanted.images)};
+    Open entry{.request_id = request.wanted.request_id,
+               .on_offer = std::move(on_offer),
+               .image_bytes = bytes_of(request.wanted.images)};
     auto ticket = open(job, std::move(entry), std::move(on_error), valid,
                        [job, request = std::move(request)](Scheduler& scheduler) mutable {
                            scheduler.prefill(job, std::move(request.wanted));
@@ -103,6 +119,28 @@ void Worker::wipe() {
     engine_.post([](Scheduler& scheduler) { scheduler.wipe(); });
 }
 
+void Worker::drain() {
+    is_draining_ = true;
+    report_state();
+}
+
+void Worker::set_stuck(bool stuck) {
+    is_stuck_ = stuck;
+    // Routers hear first, so that they move their requests and pass no error on.
+    report_state();
+    while (stuck && !open_.empty()) {
+        const JobId job = open_.begin()->first;
+        engine_.post([job](Scheduler& scheduler) { scheduler.cancel(job); });
+        on_event(job, stuck_engine());
+    }
+}
+
+void Worker::report_state() {
+    using cluster::State;
+    self_.state = is_stuck_ ? State::stuck : is_draining_ ? State::draining : State::serving;
+    listener_(cluster::Standing{self_.state});
+}
+
 Result<> Worker::check_token(Token token) const {
     if (token >= 0 && std::cmp_less(token, parts_.vocabulary_size)) return {};
     return fail(Errc::invalid_argument, "token {} is not in the vocabulary of {}", token, parts_.vocabulary_size);
@@ -130,6 +168,7 @@ Result<> Worker::check_prompt(std::span<const Token> tokens, std::span<const gen
 
 /// Here and not in the scheduler, which would answer only after its step.
 Result<> Worker::check_room(const Open& open) const {
+    if (is_stuck_) return std::unexpected(stuck_engine());
     std::size_t image_bytes = open.image_bytes;
     if (image_bytes > 0) {
         for (const auto& [job, other] : open_) image_bytes += other.image_bytes;
@@ -178,8 +217,8 @@ void Worker::close(JobId job) {
 
 PrefillClient* Worker::client_of(JobId job) {
     const auto entry = open_.find(job);
-    if (entry == open_.end() || !entry->second.prefill) return nullptr;
-    const auto client = clients_.find(entry->second.prefill->url);
+    if (entry == open_.end() || entry->second.prefill.empty()) return nullptr;
+    const auto client = clients_.find(entry->second.prefill.front().url);
     return client == clients_.end() ? nullptr : &client->second;
 }
 
@@ -189,12 +228,20 @@ Result<PrefillClient*> Worker::dial(const cluster::PrefillAddress& address) {
     return &clients_.try_emplace(address.url, client_context_, address, url).first->second;
 }
 
+void Worker::on_chunk(JobId job, const ArrivedChunk& chunk) {
+    if (const auto entry = open_.find(job); entry != open_.end()) entry->second.times.add(chunk);
+}
+
 void Worker::on_news(Engine::News news) {
     std::visit(Overloaded{
                    [&](Engine::Told& told) { on_event(told.job, std::move(told.event)); },
                    [&](Engine::StartFetch& fetch) { start_fetch(std::move(fetch)); },
                    [&](Engine::StopFetch& stop) {
                        if (PrefillClient* client = client_of(stop.job)) client->stop(stop.job);
+                   },
+                   [&](Engine::ChangeSource& change) {
+                       const auto entry = open_.find(change.job);
+                       if (entry != open_.end()) entry->second.prefill.erase(entry->second.prefill.begin());
                    },
                    [&](Engine::Distrust& distrust) {
                        if (PrefillClient* client = client_of(distrust.job)) client->distrust();
@@ -216,14 +263,13 @@ void Worker::on_event(JobId job, generation::Event event) {
     if (entry == open_.end()) return;
     if (auto* started = std::get_if<generation::Started>(&event)) {
         started->decode_worker = self_.id;
-        PrefillClient* client = client_of(job);
+        entry->second.times.describe(*started);
         if (started->remote_prefill) {
-            if (client != nullptr) started->transport = client->transport();
             started->backend = transfer::loads_library(started->transport) ? started->transport : "baton";
         }
-        if (client != nullptr) client->stop(job);
+        if (PrefillClient* client = client_of(job)) client->stop(job);
         if (!started->fallback.empty()) {
-            spdlog::warn("request {} fell back to local prefill: {}", entry->second.request_id, started->fallback);
+            spdlog::warn("request {} had to give up a hand-off: {}", entry->second.request_id, started->fallback);
         }
     }
     if (generation::is_last(event)) close(job);
@@ -233,7 +279,7 @@ void Worker::on_event(JobId job, generation::Event event) {
 void Worker::start_fetch(Engine::StartFetch fetch) {
     const auto entry = open_.find(fetch.job);
     if (entry == open_.end()) return;
-    const cluster::PrefillAddress& address = *entry->second.prefill;
+    const cluster::PrefillAddress& address = entry->second.prefill.front();
     const auto client = dial(address);
     if (!client) {
         engine_.post([fetch = std::move(fetch), reason = client.error().message](Scheduler& scheduler) {

@@ -21,6 +21,7 @@ public:
         Agent& agent;
         generation::Runner& runner;
         std::uint32_t vocabulary_size;
+        Duration stall_timeout;
     };
 
     /// Blocks until the model is warm. It fills in the description's load and transfer metadata.
@@ -28,11 +29,11 @@ public:
 
     [[nodiscard]] const cluster::Description& description() const { return self_; }
 
-    /// Has `listener` told of changes in load and link speed.
+    /// Has `listener` told of changes in load, link speed and state.
     void report_to(std::function<void(const cluster::Message&)> listener) { listener_ = std::move(listener); }
 
     generation::Ticket generate(generation::Request request, generation::Sink sink) override;
-    generation::Ticket generate(generation::Request request, std::optional<cluster::PrefillAddress> prefill,
+    generation::Ticket generate(generation::Request request, std::vector<cluster::PrefillAddress> prefill,
                                 generation::Sink sink);
 
     struct Prefilling {
@@ -54,16 +55,21 @@ public:
     /// See Scheduler::wipe.
     void wipe();
 
+    /// Tells routers to send no more. What they send all the same is served.
+    void drain();
+    [[nodiscard]] bool is_idle() const { return open_.empty(); }
+
 private:
     /// What the I/O thread keeps of a job.
     struct Open {
         std::string request_id;
-        std::optional<cluster::PrefillAddress> prefill;
+        std::vector<cluster::PrefillAddress> prefill;  ///< The first is the one in use.
         std::function<void(cluster::Offer)> on_offer;
         std::string grammar;           ///< Until it goes to be compiled.
         std::shared_ptr<void> wanted;  ///< Lets the compiler see that the job has ended.
         std::shared_ptr<const void> compiled;
         std::size_t image_bytes = 0;
+        HandOffTimes times;
     };
 
     Worker(const Parts& parts, cluster::Description self, std::optional<Region> offers);
@@ -74,6 +80,9 @@ private:
     [[nodiscard]] Result<> check_token(Token token) const;
     [[nodiscard]] Result<> check_prompt(std::span<const Token> tokens, std::span<const generation::Image> images) const;
     [[nodiscard]] Result<> check_room(const Open& open) const;
+    void set_stuck(bool stuck);
+    void report_state();
+    void on_chunk(JobId job, const ArrivedChunk& chunk);
     void on_news(Engine::News news);
     void on_event(JobId job, generation::Event event);
     void start_fetch(Engine::StartFetch fetch);
@@ -84,6 +93,9 @@ private:
     cluster::Description self_;
     std::optional<Region> offers_;
     Engine engine_;
+    Watchdog watchdog_;
+    bool is_stuck_ = false;
+    bool is_draining_ = false;
     GrammarCompiler compiler_{parts_.loop, parts_.runner};
     PrefillClient::Context client_context_;
     std::map<std::string, PrefillClient> clients_;  ///< By URL.

@@ -14,7 +14,7 @@ std::string sample_stream() {
     append_version(stream);
     for (const Message& message : std::initializer_list<Message>{
              Description{.id = "w", .fingerprint = {{"weights", "abc", "the same file"}}},
-             Generate{1, request, PrefillAddress{"p", "http://127.0.0.1:1"}},
+             Generate{1, request, {PrefillAddress{"p", "http://127.0.0.1:1"}}},
              Reply{1, generation::Generated{7, -0.25F, {{7, -0.25F}}, generation::Finish::stop}},
              Reply{2, Error{Errc::timed_out, "late"}}, AskModelMetadata{}, Offer{3, {0, 64}, 1, 0, 99, 5}}) {
         append_frame(stream, message);

@@ -17,10 +17,11 @@ double mean(const Results& run, double Outcome::* field) {
     return total / static_cast<double>(run.outcomes.size());
 }
 
-constexpr Faults every_fault{0.01, 0.01, 0.01, 0.02, 0.1, 0.02, 0.01};
+constexpr Faults every_fault{0.01, 0.01, 0.01, 0.02, 0.1, 0.02, 0.01, 0.05};
 
 TEST(Simulation, AnyClusterAnswersRightlyUnderFaults) {
     std::size_t fallbacks = 0;
+    std::size_t moved_choices = 0;
     for (std::uint64_t seed = 1; seed <= 60 && !HasFailure(); ++seed) {
         SCOPED_TRACE(std::format("seed {}", seed));
         Traffic traffic(seed);
@@ -40,10 +41,13 @@ TEST(Simulation, AnyClusterAnswersRightlyUnderFaults) {
         arrivals.append_range(traffic.chats(6, 5, 4));
         arrivals.append_range(traffic.on_images(12, 0.5));
         traffic.vary(arrivals);
-        fallbacks += std::ranges::count_if(run_soundly(setup, arrivals).outcomes,
-                                           [](const Outcome& outcome) { return !outcome.report.fallback.empty(); });
+        for (const Outcome& outcome : run_soundly(setup, arrivals).outcomes) {
+            fallbacks += outcome.report.fallback.empty() ? 0 : 1;
+            moved_choices += outcome.moves > 0 && outcome.choices.size() > 1 ? 1 : 0;
+        }
     }
     EXPECT_GT(fallbacks, 50);
+    EXPECT_GT(moved_choices, 50);
 }
 
 TEST(Simulation, AThousandWorkersShareTheLoadUnderFaults) {

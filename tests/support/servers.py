@@ -78,6 +78,7 @@ class Node:
     def stop(self):
         self.process.send_signal(signal.SIGCONT)
         self.process.terminate()
+        self.process.send_signal(signal.SIGINT)
         try:
             self.process.wait(20)
         finally:

@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "scheduling/progress.hpp"
 #include "scheduling/scheduler.hpp"
 
 namespace baton::simulation {
@@ -53,7 +54,11 @@ private:
               runner(of.setup_.capacity, of.setup_.speed, clock, of.random_()),
               scheduler(of.setup_.capacity, runner, *this, offers, [this] { return clock; }) {}
 
-        void send(std::function<void()> message) { cluster.at(clock + latency, std::move(message)); }
+        void send(std::function<void()> message) {
+            cluster.at(clock + latency, [this, message = std::move(message)] {
+                if (!dead || !decodes) message();
+            });
+        }
         void on_event(JobId job, generation::Event event) override {
             send([=, this] { decodes ? cluster.on_event(job, event) : cluster.give_up(job); });
         }
@@ -62,6 +67,9 @@ private:
         }
         void stop_fetch(JobId job) override {
             send([=, this] { cluster.stop_hand_off(job); });
+        }
+        void change_source(JobId job) override {
+            send([=, this] { cluster.requests_[job].route.prefill = cluster.requests_[job].route.spare; });
         }
         void distrust_source(JobId job) override {
             send([=, this] { cluster.post(*cluster.requests_[job].route.prefill, &Scheduler::wipe); });
@@ -85,6 +93,7 @@ private:
     };
     struct Request {
         scheduling::Route route;
+        std::optional<scheduling::Progress> progress;
         JobId hand_off = 0;
         Time last_token;
         std::uint32_t choices_over = 0;
@@ -139,10 +148,17 @@ private:
                                           .score_prompt = arrival.score_prompt,
                                           .images = arrival.images};
         requests_[id].outcome.choices.resize(arrival.choices);
+        requests_[id].progress.emplace(request);
+        send_out(id, request);
+    }
+
+    void send_out(std::size_t id, const generation::Request& request) {
+        const Arrival& arrival = arrivals_[id];
         const auto placed = placement_.place(id, request, now_);
         if (!placed) return on_event(id, placed.error());
         const scheduling::Route route = requests_[id].route = *placed;
-        post(route.decode, [=](Scheduler& scheduler) { scheduler.answer(id, request, route.prefill.has_value()); });
+        const std::size_t sources = (route.prefill ? 1 : 0) + (route.spare ? 1 : 0);
+        post(route.decode, [=, now = now_](Scheduler& scheduler) { scheduler.answer(id, request, sources, now); });
 
         if (happens(setup_.faults.client_leaves)) at(sometime_soon(), [this, id] { leave(id); });
         if (happens(setup_.faults.cache_poisoned)) nodes_[route.decode].runner.poison();
@@ -151,6 +167,8 @@ private:
         if (route.prefill && happens(setup_.faults.prefill_worker_dies)) {
             at(sometime_soon(), [this, route] { kill(nodes_[*route.prefill]); });
         }
+        if (happens(setup_.faults.decode_worker_dies))
+            at(sometime_soon(), [this, route] { kill(nodes_[route.decode]); });
     }
 
     void leave(std::size_t id) {
@@ -167,13 +185,23 @@ private:
         for (const auto& [job, hand_off] : std::map(hand_offs_)) {
             if (requests_[hand_off.request].route.prefill == node.id) give_up(job);
         }
-        add_node(false);
+        add_node(node.decodes);
+        for (std::size_t id = 0; id < requests_.size(); ++id) {
+            Request& request = requests_[id];
+            if (!request.progress || request.route.decode != node.id || request.outcome.finished ||
+                request.outcome.left)
+                continue;
+            stop_hand_off(id);
+            placement_.ended(id);
+            ++request.outcome.moves;
+            send_out(id, request.progress->rest());
+        }
     }
 
     void on_event(std::size_t id, const generation::Event& event) {
         Request& request = requests_[id];
         Outcome& outcome = request.outcome;
-        if (outcome.left || outcome.finished) return;
+        if (outcome.left || outcome.finished || !request.progress->take(event)) return;
         const double elapsed = seconds(now_ - arrival_time(id));
         if (const auto* started = std::get_if<generation::Started>(&event)) {
             outcome.report = *started;
@@ -205,6 +233,7 @@ private:
         tokens.push_back(token.token);
         if (token.finish || tokens.size() == limit) ++requests_[id].choices_over;
         if (tokens.size() == limit) {
+            requests_[id].progress->stop(token.choice);
             post(requests_[id].route.decode, [=](Scheduler& scheduler) { scheduler.stop_choice(id, token.choice); });
         }
         return true;

@@ -19,6 +19,7 @@ struct Faults {
     double client_leaves = 0;
     double prefill_worker_dies = 0;
     double cache_poisoned = 0;
+    double decode_worker_dies = 0;
 };
 
 struct Scenario {
@@ -59,6 +60,7 @@ struct Outcome {
     std::optional<Error> error;
     bool finished = false;
     bool left = false;
+    std::uint32_t moves = 0;
     double first_token_seconds = 0;  ///< These two count from its arrival.
     double finish_seconds = 0;
     double longest_gap_seconds = 0;

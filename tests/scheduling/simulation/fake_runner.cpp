@@ -42,6 +42,8 @@ public:
         return token;
     }
 
+    void resume(std::span<const Token> tokens) override { left_ -= tokens.size(); }
+
 private:
     std::uint32_t left_;
     std::uint64_t seed_;
