@@ -13,6 +13,7 @@ dependencies:
   - yaml-cpp=0.8
   - spdlog=1
   - xxhash=0.8
+  - pcre2=10
   - openssl=3
   - libcurl=8
   - libjpeg-turbo=3

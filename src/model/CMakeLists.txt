@@ -1,9 +1,10 @@
 find_package(llama CONFIG REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
+find_library(PCRE2_LIBRARY pcre2-8 REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(Boost 1.83 CONFIG REQUIRED COMPONENTS json)
 
-baton_layer(model PUBLIC baton_generation Boost::json PRIVATE llama spdlog::spdlog ${XXHASH_LIBRARY})
+baton_layer(model PUBLIC baton_generation Boost::json PRIVATE llama spdlog::spdlog ${XXHASH_LIBRARY} ${PCRE2_LIBRARY})
 # A CUDA build of llama.cpp needs the system's driver library, which conda's linker does not look for.
 target_link_options(baton_model INTERFACE LINKER:--allow-shlib-undefined)
 

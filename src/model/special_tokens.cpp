@@ -12,6 +12,7 @@ constexpr std::string_view white_space = " \t\n\v\f\r";
 
 void SpecialTokens::add(std::string_view text, SpecialToken token) {
     if (text.empty()) return;
+    begins_token_[static_cast<unsigned char>(text.front())] = true;
     std::size_t node = 0;
     for (const char byte : text) {
         node = trie_[node].children.try_emplace(byte, trie_.size()).first->second;
@@ -33,9 +34,18 @@ const SpecialToken* SpecialTokens::longest_prefix(std::string_view text, bool on
     return longest;
 }
 
+void SpecialTokens::pass_plain(std::string_view& rest, std::string& out) const {
+    const auto matters = [this](char byte) {
+        return begins_token_[static_cast<unsigned char>(byte)] || byte == escape_mark;
+    };
+    const std::string_view plain(rest.begin(), std::ranges::find_if(rest, matters));
+    out += plain;
+    rest.remove_prefix(plain.size());
+}
+
 SpecialTokens::Cut SpecialTokens::cut(std::string_view& rest) const {
     Cut cut;
-    while (!rest.empty()) {
+    for (pass_plain(rest, cut.text); !rest.empty(); pass_plain(rest, cut.text)) {
         if (const SpecialToken* special = longest_prefix(rest, false)) {
             rest.remove_prefix(special->length);
             if (special->strips_left) cut.text.erase(cut.text.find_last_not_of(white_space) + 1);
@@ -52,9 +62,10 @@ SpecialTokens::Cut SpecialTokens::cut(std::string_view& rest) const {
 std::string SpecialTokens::escape(std::string_view text) const {
     std::string escaped;
     escaped.reserve(text.size());
-    for (; !text.empty(); text.remove_prefix(1)) {
+    for (pass_plain(text, escaped); !text.empty(); pass_plain(text, escaped)) {
         escaped += text.front();
         if (longest_prefix(text, true) != nullptr) escaped += escape_mark;
+        text.remove_prefix(1);
     }
     return escaped;
 }

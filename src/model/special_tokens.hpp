@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <map>
 #include <optional>
@@ -45,7 +46,11 @@ private:
 
     const SpecialToken* longest_prefix(std::string_view text, bool only_control) const;
 
+    /// Moves to `out` the front of `rest` in which no token begins. It leaves an escape.
+    void pass_plain(std::string_view& rest, std::string& out) const;
+
     std::vector<Node> trie_{1};
+    std::array<bool, 256> begins_token_{};
 };
 
 }  // namespace baton::model

@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "model/backend.hpp"
+#include "model/byte_pairs.hpp"
 #include "model/special_tokens.hpp"
 
 namespace baton::model {
@@ -50,6 +51,20 @@ std::string_view up_to_long_word(std::string_view text) {
     return text;
 }
 
+using File = std::unique_ptr<FILE, int (*)(FILE*)>;
+
+Result<llama_model_ptr> load_without_weights(FILE* file) {
+    llama_model_params parameters = llama_model_default_params();
+    parameters.vocab_only = true;
+    parameters.use_mmap = false;
+    // With no devices named, llama.cpp would open every GPU to ask for its free memory.
+    ggml_backend_dev_t end_of_devices = nullptr;
+    parameters.devices = &end_of_devices;
+    llama_model_ptr model(llama_model_load_from_file_ptr(file, parameters));
+    if (!model) return fail(Errc::invalid_argument, "cannot load the model's vocabulary: {}", take_backend_errors());
+    return model;
+}
+
 }  // namespace
 
 std::string read_piece(const llama_vocab* vocab, Token token) {
@@ -63,14 +78,17 @@ bool is_control(const llama_vocab* vocab, Token token) {
 }
 
 struct Vocabulary::State {
-    llama_model_ptr model;
-    const llama_vocab* vocab = llama_model_get_vocab(model.get());
+    const llama_model* model = nullptr;
+    llama_model_ptr own_model;  ///< Null if `model` is borrowed.
+    const llama_vocab* vocab = llama_model_get_vocab(model);
     std::vector<std::string> pieces;
     std::vector<bool> is_special;
     std::vector<Token> end_tokens;
     SpecialTokens special_tokens;
+    std::optional<BytePairs> byte_pairs;
 
     void index_tokens() {
+        pieces.reserve(llama_vocab_n_tokens(vocab));
         for (Token token = 0; token < llama_vocab_n_tokens(vocab); ++token) {
             const auto has = [&](int attributes) { return (llama_vocab_get_attr(vocab, token) & attributes) != 0; };
             const bool control = is_control(vocab, token);
@@ -90,6 +108,7 @@ struct Vocabulary::State {
     }
 
     void append_plain(std::string_view text, std::vector<Token>& tokens) const {
+        if (byte_pairs && byte_pairs->append(text, tokens)) return;
         while (!text.empty()) {
             const std::string_view part =
                 llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_BPE ? up_to_long_word(text) : text;
@@ -139,25 +158,20 @@ Result<std::string> read_metadata(const std::filesystem::path& path) {
     return bytes;
 }
 
-Result<std::shared_ptr<const Vocabulary>> Vocabulary::load(std::string_view metadata) {
+Result<std::shared_ptr<const Vocabulary>> Vocabulary::load(std::string_view metadata, const llama_model* loaded) {
     start_backend();
-    const std::unique_ptr<FILE, int (*)(FILE*)> file(fmemopen(const_cast<char*>(metadata.data()), metadata.size(), "r"),
-                                                     std::fclose);
+    const File file(fmemopen(const_cast<char*>(metadata.data()), metadata.size(), "r"), std::fclose);
     if (!file) return fail_errno("cannot open the model's metadata");
-    llama_model_params parameters = llama_model_default_params();
-    parameters.vocab_only = true;
-    parameters.use_mmap = false;
-    // With no devices named, llama.cpp would open every GPU to ask for its free memory.
-    ggml_backend_dev_t end_of_devices = nullptr;
-    parameters.devices = &end_of_devices;
-    llama_model_ptr model(llama_model_load_from_file_ptr(file.get(), parameters));
-    if (!model) return fail(Errc::invalid_argument, "cannot load the model's vocabulary: {}", take_backend_errors());
-
-    auto state = std::make_unique<State>(std::move(model));
+    BATON_LET(own, loaded == nullptr ? load_without_weights(file.get()) : nullptr);
+    auto state = std::make_unique<State>(own ? own.get() : loaded, std::move(own));
     if (llama_vocab_type(state->vocab) == LLAMA_VOCAB_TYPE_NONE) {
         return fail(Errc::invalid_argument, "the model has no vocabulary");
     }
     state->index_tokens();
+    // llama.cpp does not give out the merges that it has read.
+    const gguf_context_ptr keys(
+        std::fseek(file.get(), 0, SEEK_SET) == 0 ? gguf_init_from_file_ptr(file.get(), {.no_alloc = true}) : nullptr);
+    if (keys) state->byte_pairs = BytePairs::read(*keys, *state->vocab, state->pieces);
     return std::shared_ptr<const Vocabulary>(new Vocabulary(std::move(state)));
 }
 
@@ -193,7 +207,7 @@ std::size_t Vocabulary::size() const { return state_->pieces.size(); }
 const std::vector<Token>& Vocabulary::end_tokens() const { return state_->end_tokens; }
 
 std::string_view Vocabulary::chat_template() const {
-    const char* source = llama_model_chat_template(state_->model.get(), nullptr);
+    const char* source = llama_model_chat_template(state_->model, nullptr);
     return source != nullptr ? source : "";
 }
 

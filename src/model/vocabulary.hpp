@@ -11,6 +11,7 @@
 #include "baton/result.hpp"
 #include "generation/request.hpp"
 
+struct llama_model;
 struct llama_vocab;
 
 namespace baton::model {
@@ -29,8 +30,10 @@ class Vocabulary {
 public:
     static constexpr std::size_t no_limit = std::numeric_limits<int>::max();
 
-    /// Takes the bytes from read_metadata(). Blocks for up to a second.
-    static Result<std::shared_ptr<const Vocabulary>> load(std::string_view metadata);
+    /// Takes the bytes from read_metadata(). Blocks for up to a second. If the model is `loaded` already, its tables
+    /// are borrowed, and it must outlive every use of the result.
+    static Result<std::shared_ptr<const Vocabulary>> load(std::string_view metadata,
+                                                          const llama_model* loaded = nullptr);
 
     Vocabulary(const Vocabulary&) = delete;
     Vocabulary& operator=(const Vocabulary&) = delete;
