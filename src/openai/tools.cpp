@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <format>
+#include <set>
 
 namespace baton::openai {
 namespace {
@@ -17,14 +18,14 @@ bool is_name(std::string_view name) {
     return !name.empty() && name.size() <= max_name_bytes && std::ranges::all_of(name, is_allowed);
 }
 
-void add_tool(Fields& outer, std::vector<Tool>& tools) {
+void add_tool(Fields& outer, std::vector<Tool>& tools, std::set<std::string_view>& names) {
     Fields function = read_function(outer);
     const Tool tool{tools.size(), function.text("name").value_or(""), function.object("parameters"),
                     function.flag("strict").value_or(false)};
     if (!is_name(tool.name)) {
         function.refuse("name", std::format("must be 1 to {} letters, digits or any of _-.:/", max_name_bytes));
     }
-    if (std::ranges::contains(tools, tool.name, &Tool::name)) function.refuse("name", "is that of an earlier tool");
+    if (!names.insert(tool.name).second) function.refuse("name", "is that of an earlier tool");
     function.text("description");
     outer.ignore({"cache_control"});
     outer.include(function.finish());
@@ -88,9 +89,10 @@ Fields read_function(Fields& outer) {
 
 Tools read_tools(Fields& request) {
     Tools tools{.shown = request.list("tools", max_tools)};
+    std::set<std::string_view> names;
     for (const json::value& item : tools.shown) {
         Fields tool(item, std::format("tools[{}]", tools.callable.size()));
-        add_tool(tool, tools.callable);
+        add_tool(tool, tools.callable, names);
         request.include(tool.finish());
     }
     tools.one_call = !request.flag("parallel_tool_calls").value_or(true);

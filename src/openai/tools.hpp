@@ -8,7 +8,7 @@
 
 namespace baton::openai {
 
-inline constexpr std::size_t max_tools = 512;
+inline constexpr std::size_t max_tools = 1024;
 
 struct Tool {
     std::size_t place = 0;  ///< In `tools`.
