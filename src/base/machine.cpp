@@ -1,5 +1,6 @@
 #include "base/machine.hpp"
 
+#include <malloc.h>
 #include <sched.h>
 #include <sys/resource.h>
 
@@ -40,6 +41,8 @@ std::uint64_t available_memory() {
     if (std::ifstream("/sys/fs/cgroup/memory.max") >> limit) available = std::min(available, limit);
     return available;
 }
+
+void return_free_memory() { malloc_trim(0); }
 
 void allow_many_connections() {
     rlimit files{};

@@ -11,6 +11,9 @@ std::uint32_t cores();
 /// Bytes that can be taken without swapping.
 std::uint64_t available_memory();
 
+/// Gives the system the heap's free pages, which it would otherwise keep after a burst such as loading a model.
+void return_free_memory();
+
 /// Lifts the limit on open files as far as allowed. Each client takes one, and the usual limit is 1,024.
 void allow_many_connections();
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/machine.hpp"
 #include "base/text.hpp"
 #include "model/llguidance.hpp"
 #include "model/vocabulary.hpp"
@@ -18,6 +19,10 @@ constexpr char special_mark = '\xFF';
 
 /// llguidance aborts on a token of about a thousand bytes. Those that long are runs of one character, and are left out.
 constexpr std::size_t max_token_bytes = 512;
+
+/// Tokens that a JSON string may hold, which llguidance then allows all at once. Its own four such sets take more than
+/// twice the memory, and are quicker only within 30 characters of a `maxLength`.
+constexpr std::array<const char*, 2> slices{R"([^"\\\x00-\x1F\x7F]{1,30})", nullptr};
 
 }  // namespace
 
@@ -66,12 +71,14 @@ Result<std::shared_ptr<const Grammar::Tokenizer>> Grammars::tokenizer() {
                                          .token_lens = lengths.data(),
                                          .token_bytes = bytes.data(),
                                          .use_approximate_greedy_tokenize_fn = true,
+                                         .slices = slices.data(),
                                          .tok_eos_extra = ends.data() + 1,
                                          .tok_eos_extra_count = static_cast<std::uint32_t>(ends.size() - 1)};
     std::array<char, 256> error{};
     llguidance::Tokenizer* handle = library.new_tokenizer_v2(&init, error.data(), error.size());
     if (handle == nullptr) return fail(Errc::internal, "llguidance cannot use the vocabulary: {}", error.data());
     tokenizer_.reset(new Grammar::Tokenizer{library, {handle, library.free_tokenizer}});
+    machine::return_free_memory();
     return tokenizer_;
 }
 

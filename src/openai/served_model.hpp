@@ -25,9 +25,10 @@ struct ServedModel {
     [[nodiscard]] bool answers_to(std::string_view asked) const { return asked == name || asked == "default"; }
 };
 
-/// Takes the bytes from model::read_metadata(). Blocks for up to a second, until chats can be answered at once. A chat
-/// template that does not work is logged and fails only chats.
+/// `metadata` and `loaded` are as for Vocabulary::load. Blocks for up to a second, until chats can be answered at once.
+/// A chat template that does not work is logged and fails only chats.
 Result<std::shared_ptr<const ServedModel>> load_served_model(std::string name, std::string_view metadata,
-                                                             std::uint32_t context_limit);
+                                                             std::uint32_t context_limit,
+                                                             const llama_model* loaded = nullptr);
 
 }  // namespace baton::openai

@@ -8,6 +8,7 @@
 #include "base/address.hpp"
 #include "base/environment.hpp"
 #include "base/fd.hpp"
+#include "base/machine.hpp"
 #include "base/random.hpp"
 #include "baton/capabilities.hpp"
 #include "cluster/drain.hpp"
@@ -104,6 +105,7 @@ Result<> run(const Settings& settings) {
     BATON_LET(url, own_url(settings, server->port(), routers));
     BATON_LET(model, load_model(settings.model_file, settings.model));
     BATON_LET(metadata, model::read_metadata(settings.model_file));
+    machine::return_free_memory();
 
     const cluster::Description self{.id = std::format("{}-{}", to_string(settings.role), random_id().substr(0, 8)),
                                     .role = settings.role,
@@ -129,7 +131,8 @@ Result<> run(const Settings& settings) {
     ProxiedSteps steps(loop, *worker, held, ContextSeal(key, settings.front.api_key));
     std::optional<openai::Api> api;
     if (serves_api) {
-        BATON_LET(served, openai::load_served_model(self.model_name, metadata, self.capacity.context_tokens));
+        BATON_LET(served, openai::load_served_model(self.model_name, metadata, self.capacity.context_tokens,
+                                                    &model.weights->model()));
         api.emplace(loop.io(), *server, *worker, openai::ImageSources{lay_out, settings.front.image_hosts}, &steps)
             .serve(served);
     }
