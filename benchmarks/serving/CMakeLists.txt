@@ -6,3 +6,6 @@ target_link_libraries(mock_worker PRIVATE baton_cluster baton_model)
 
 add_executable(import_pause EXCLUDE_FROM_ALL import_pause.cpp)
 target_link_libraries(import_pause PRIVATE baton_worker)
+
+add_executable(many_spans EXCLUDE_FROM_ALL many_spans.cpp)
+target_link_libraries(many_spans PRIVATE baton_transfer)

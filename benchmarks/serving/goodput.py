@@ -9,42 +9,27 @@ import contextlib
 import json
 import os
 import subprocess
-import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from common import bench, launcher, model_file, print_row
+from common import bench, launcher, llama_server, model_file, print_row
 
-from support.servers import PROGRAM, eventually, free_port
+from support.servers import PROGRAM
 
-LLAMA_SERVER = Path(__file__).parents[2] / ".conda/bin/llama-server"
 SERVERS = ["baton", "llama-8", "llama-32", "llama-128", "llama-default"]
 CHAT_TOKENS, DOCUMENT_TOKENS = 32, 768
 
 
-def is_up(url: str) -> bool:
-    with contextlib.suppress(OSError), urllib.request.urlopen(f"{url}/health"):
-        return True
-    return False
-
-
 @contextlib.contextmanager
-def llama_server(batch: str) -> Iterator[str]:
-    port = free_port()
+def peer(batch: str) -> Iterator[str]:
     threads = len(os.sched_getaffinity(0))
     # A slot for each request, with no prompts kept: in a shared cache every step would pay for the idle ones.
-    flags = f"--host 127.0.0.1 --port {port} -t {threads} -fa on -ctk q8_0 -ctv q8_0 -np 8 -c 8192 --cache-ram 0"
+    flags = f"-t {threads} -fa on -ctk q8_0 -ctv q8_0 -np 8 -c 8192 --cache-ram 0"
     if batch != "default":
         flags += f" -b {batch} -ub {batch}"
-    command = [str(LLAMA_SERVER), "-m", model_file(), *flags.split()]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        try:
-            url = f"http://127.0.0.1:{port}"
-            eventually(lambda: is_up(url))
-            yield url
-        finally:
-            process.kill()
+    with llama_server(model_file(), flags) as node:
+        yield node.url
 
 
 @contextlib.contextmanager
@@ -55,12 +40,12 @@ def server(name: str, limits: dict[str, float]) -> Iterator[str]:
             flags = ["--port=0", "--kv-type=q8_0", f"--gap-budget={limits['gap'] / 2:.0f}"]
             yield launch.start("serve", model_file(), *flags).wait_until_listening().url
     else:
-        with llama_server(name.removeprefix("llama-")) as url:
+        with peer(name.removeprefix("llama-")) as url:
             yield url
 
 
 def measure_limits() -> dict[str, float]:
-    with llama_server("default") as url:
+    with peer("default") as url:
         alone = ["--max-concurrency=1", "--num-prompts=5", "--random-output-len=64", "--ignore-eos"]
         chat, document = (bench(url, *alone, f"--random-input-len={n}") for n in (CHAT_TOKENS, DOCUMENT_TOKENS))
     # The line through the two lengths that the workload has.

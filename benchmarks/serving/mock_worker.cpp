@@ -1,4 +1,5 @@
 // Joins a router as a decode worker whose first token is ready at once, and whose others come at a fixed interval.
+// Its answer repeats the end of the prompt, so a client decides what it says.
 //
 //     mock_worker ROUTER_URL CLUSTER_KEY_FILE MODEL.gguf INTERVAL_MS
 
@@ -15,6 +16,11 @@ using namespace baton;
 /// Streams take turns in this many groups, so that their tokens do not all leave at one moment.
 constexpr int groups = 10;
 
+struct Stream {
+    std::vector<generation::Token> prompt;
+    std::uint32_t left = 0;
+};
+
 class MockWorker {
 public:
     MockWorker(cluster::EventLoop& loop, const cluster::ClusterKey& key, const http::Url& router, std::string metadata,
@@ -25,9 +31,9 @@ public:
           interval_(interval),
           alarm_(loop) {
         const scheduling::Capacity capacity{
-            .context_tokens = 8192, .kv_tokens = 1 << 24, .parallel = 4096, .chunk_tokens = 64, .piece_tokens = 256};
+            .context_tokens = 1 << 20, .kv_tokens = 1 << 24, .parallel = 4096, .chunk_tokens = 64, .piece_tokens = 256};
         link_.send(cluster::Description{.id = "mock", .model_name = "mock", .capacity = capacity});
-        tick();
+        if (interval_ > Duration::zero()) tick();
     }
 
 private:
@@ -35,17 +41,20 @@ private:
         if (std::holds_alternative<cluster::AskModelMetadata>(message)) link_.send(cluster::ModelMetadata{metadata_});
         if (const auto* generate = std::get_if<cluster::Generate>(&message)) {
             link_.send(cluster::Reply{generate->id, generation::Started{.decode_worker = "mock"}});
-            std::uint32_t left = generate->request.max_tokens;
-            if (!send_token(generate->id, left)) streams_[generate->id % groups][generate->id] = left;
+            Stream stream{generate->request.prompt, generate->request.max_tokens};
+            bool ended = send_token(generate->id, stream);
+            while (!ended && interval_ == Duration::zero()) ended = send_token(generate->id, stream);
+            if (!ended) streams_[generate->id % groups][generate->id] = std::move(stream);
         }
     }
 
     /// True if it was the last.
-    bool send_token(std::uint64_t id, std::uint32_t& left) {
-        generation::Generated token{.token = 1000};
-        if (--left == 0) token.finish = generation::Finish::length;
+    bool send_token(std::uint64_t id, Stream& stream) {
+        --stream.left;
+        generation::Generated token{.token = *(stream.prompt.rbegin() + stream.left % stream.prompt.size())};
+        if (stream.left == 0) token.finish = generation::Finish::length;
         link_.send(cluster::Reply{id, token});
-        return left == 0;
+        return stream.left == 0;
     }
 
     void tick() {
@@ -60,7 +69,7 @@ private:
     cluster::Alarm alarm_;
     Time started_ = Clock::now();
     std::int64_t ticks_ = 0;
-    std::array<std::map<std::uint64_t, std::uint32_t>, groups> streams_;
+    std::array<std::map<std::uint64_t, Stream>, groups> streams_;
 };
 
 Result<> run(std::span<char*> arguments) {

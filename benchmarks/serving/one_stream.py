@@ -4,20 +4,13 @@ The servers take turns, so drift hits all alike. The clock runs from the first c
 """
 
 import argparse
-import contextlib
-import http.client
-import json
 import statistics
-import subprocess
-import sys
 import time
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from common import launcher, model_file, print_row
+from common import launcher, llama_server, model_file, print_row
 
-from support.servers import eventually, free_port, read_events
+from support.servers import read_events
 
 TOKENS = 48
 # OpenMP's threads spin for 0.2 s after their work, and would take cores from the other server.
@@ -39,35 +32,10 @@ CASES: dict[str, dict[str, Any]] = {
 }
 
 
-def send(port: int, path: str, body: object = None) -> http.client.HTTPConnection:
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
-    connection.request("POST" if body else "GET", path, json.dumps(body) if body else None)
-    return connection
-
-
-def is_ready(port: int) -> bool:
-    with contextlib.suppress(ConnectionError), contextlib.closing(send(port, "/health")) as connection:
-        return connection.getresponse().status == 200
-    return False
-
-
-@contextlib.contextmanager
-def llama_server(model: str, threads: int, kv_type: str) -> Iterator[int]:
-    port = free_port()
-    flags = f"--host 127.0.0.1 --port {port} -t {threads} -c 2048 -np 1 -fa on -ctk {kv_type} -ctv {kv_type} --offline"
-    command = [str(Path(sys.executable).with_name("llama-server")), "-m", model, *flags.split()]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        try:
-            eventually(lambda: is_ready(port))
-            yield port
-        finally:
-            process.terminate()
-
-
-def tokens_per_second(port: int, options: dict[str, Any], seed: int) -> float:
+def tokens_per_second(server: Any, options: dict[str, Any], seed: int) -> float:
     time.sleep(PAUSE_SECONDS)
     body = {**COMMON, **options, "seed": seed, "stream": True, "stream_options": {"include_usage": True}}
-    events = [(time.perf_counter(), event) for event in read_events(send(port, "/v1/chat/completions", body))]
+    events = [(time.perf_counter(), event) for event in read_events(server.send("/v1/chat/completions", body))]
     assert events[-1][1]["usage"]["completion_tokens"] == TOKENS, events[-1]
     times = [when for when, event in events if event["choices"]]
     return (TOKENS - 1) / (times[-1] - times[0])
@@ -83,18 +51,19 @@ def main() -> None:
     model = arguments.model or model_file()
 
     flags = ["--port=0", f"--threads={arguments.threads}", f"--kv-type={arguments.kv_type}", "--ctx-size=2048"]
-    with launcher() as launch, llama_server(model, arguments.threads, arguments.kv_type) as theirs:
-        ours = launch.start("serve", model, *flags).wait_until_listening().port
-        for port in (ours, theirs):
-            tokens_per_second(port, CASES["JSON schema"], 0)
+    their_flags = f"-t {arguments.threads} -c 2048 -np 1 -fa on -ctk {arguments.kv_type} -ctv {arguments.kv_type}"
+    with launcher() as launch, llama_server(model, their_flags) as theirs:
+        ours = launch.start("serve", model, *flags).wait_until_listening()
+        for server in (ours, theirs):
+            tokens_per_second(server, CASES["JSON schema"], 0)
         print_row("Sampling", "Baton (tokens/s)", "llama-server (tokens/s)", "Ratio", "Range of ratios", header=True)
         for name, options in CASES.items():
-            rates: dict[int, list[float]] = {ours: [], theirs: []}
+            rates: dict[Any, list[float]] = {ours: [], theirs: []}
             for turn in range(arguments.rounds):
-                for port in sorted(rates, reverse=turn % 2 == 1):
-                    rates[port].append(tokens_per_second(port, options, turn))
+                for server in (theirs, ours) if turn % 2 else (ours, theirs):
+                    rates[server].append(tokens_per_second(server, options, turn))
             ratios = [mine / other for mine, other in zip(rates[ours], rates[theirs], strict=True)]
-            medians = [f"{statistics.median(rates[port]):.1f}" for port in (ours, theirs)]
+            medians = [f"{statistics.median(rates[server]):.1f}" for server in (ours, theirs)]
             print_row(name, *medians, f"{statistics.median(ratios):.2f}", f"{min(ratios):.2f} to {max(ratios):.2f}")
 
 

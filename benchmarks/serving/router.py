@@ -1,14 +1,10 @@
 """What the router costs, before a mock worker. The router has one core; the mock and the client share another."""
 
 import os
-import subprocess
 from pathlib import Path
 
-from common import bench, launcher, model_file, print_row
+from common import bench, launcher, model_file, print_row, router_with_mock
 
-from support.servers import eventually
-
-MOCK = Path(__file__).parents[2] / "build/release/benchmarks/serving/mock_worker"
 STREAMS = 2000
 INTERVAL_MS = 18
 TOKENS = 1000
@@ -23,10 +19,7 @@ def main() -> None:
     router_core, other_core = sorted(os.sched_getaffinity(0))[:2]
     os.sched_setaffinity(0, {other_core})
     with launcher() as launch:
-        router = launch.start("router", "--port=0", prefix=["taskset", "-c", router_core]).wait_until_listening()
-        mock = subprocess.Popen([MOCK, router.url, launch.folder / "baton/cluster.key", model_file(), str(INTERVAL_MS)])
-        launch.callback(mock.terminate)
-        eventually(lambda: router.call("/cluster_info")["is_ready"])
+        router = router_with_mock(launch, model_file(), INTERVAL_MS, prefix=["taskset", "-c", router_core])
 
         print_row("One request at a time", "Median TTFT (ms)", "p99 (ms)", header=True)
         for backend, length in (("openai", 32), ("openai", 2000), ("openai-chat", 32), ("openai-chat", 2000)):

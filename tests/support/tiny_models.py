@@ -53,13 +53,15 @@ def text_tokens():
     return [spell([byte]) for byte in range(256)] + [rule.replace(" ", "") for rule in merge_rules()]
 
 
-def _add_vocabulary(writer, chat_template, extra_tokens):
+def _add_vocabulary(writer, chat_template, extra_tokens, extra_merges, splitter):
     tokens, controls = text_tokens(), [*CONTROL_TOKENS, *extra_tokens]
+    merged = [rule.replace(" ", "") for rule in extra_merges]
+    normal, control = [gguf.TokenType.NORMAL], [gguf.TokenType.CONTROL]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("gpt-2")
-    writer.add_token_list(tokens + controls)
-    writer.add_token_types([gguf.TokenType.NORMAL] * len(tokens) + [gguf.TokenType.CONTROL] * len(controls))
-    writer.add_token_merges(merge_rules())
+    writer.add_tokenizer_pre(splitter)
+    writer.add_token_list(tokens + controls + merged)
+    writer.add_token_types(normal * len(tokens) + control * len(controls) + normal * len(merged))
+    writer.add_token_merges([*merge_rules(), *extra_merges])
     writer.add_bos_token_id(END_OF_TEXT)
     writer.add_eos_token_id(IM_END)
     writer.add_add_bos_token(False)
@@ -100,14 +102,17 @@ def write_tiny_model(
     chat_template=CHATML,
     layers=2,
     extra_tokens=(),
+    extra_merges=(),
+    splitter="gpt-2",
 ):
     """Writes the model and returns its path. Equal arguments give equal bytes.
 
     Even layers have a sliding window in "gemma3" and are recurrent in the hybrids; odd ones attend to everything.
+    Each of `extra_merges` adds a token, which like a control token has the logit 0.
     """
     if architecture not in ALL_LAYERS:
         raise ValueError(f"architecture must be one of {tuple(ALL_LAYERS)}, not {architecture!r}")
-    model = _build(architecture, seed, layers, VOCABULARY_SIZE + len(extra_tokens))
+    model = _build(architecture, seed, layers, VOCABULARY_SIZE + len(extra_tokens) + len(extra_merges))
     writer = gguf.GGUFWriter(path, architecture)
     writer.add_name(f"tiny-{architecture}")
     writer.add_context_length(context)
@@ -115,7 +120,7 @@ def write_tiny_model(
     add = {int: writer.add_uint32, float: writer.add_float32, bool: writer.add_bool, list: writer.add_array}
     for name, value in model.settings.items():
         add[type(value)](f"{architecture}.{name}", value)
-    _add_vocabulary(writer, chat_template, extra_tokens)
+    _add_vocabulary(writer, chat_template, extra_tokens, extra_merges, splitter)
     for name, tensor in model.tensors.items():
         writer.add_tensor(name, tensor)
 
