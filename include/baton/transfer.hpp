@@ -19,8 +19,8 @@ struct Operation;
 
 /// How a transfer went. The names are static strings, and empty if no connection was made.
 struct Telemetry {
-    std::string_view transport;  ///< "cuda", "shm" or "tcp".
-    std::string_view path;       ///< "cuda-ipc", "cuda-bounce", "shm-ring", "shm-mapped", "tcp" or "tcp-tls".
+    std::string_view transport;  ///< "cuda", "shm", "tcp", "ucx" or "nixl".
+    std::string_view path;       ///< That name, or "cuda-ipc", "cuda-bounce", "shm-ring", "shm-mapped", "tcp-tls".
     std::uint64_t bytes = 0;     ///< Bytes sent or received so far.
     std::uint64_t spans = 0;     ///< Remote spans named so far, after adjacent ones were merged.
     std::chrono::steady_clock::time_point posted;

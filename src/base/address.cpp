@@ -21,6 +21,15 @@ const sockaddr_in6& v6(const sockaddr* address) { return *reinterpret_cast<const
 
 }  // namespace
 
+std::string host_and_port(std::string_view host, std::uint16_t port) {
+    return host.contains(':') ? std::format("[{}]:{}", host, port) : std::format("{}:{}", host, port);
+}
+
+std::string local_host_for(const std::string& host) {
+    if (host == "0.0.0.0") return "127.0.0.1";
+    return host == "::" ? "::1" : host;
+}
+
 Address::Address(const sockaddr& address, std::uint16_t port) {
     storage_.ss_family = address.sa_family;
     std::memcpy(&storage_, &address, length());
@@ -96,9 +105,7 @@ std::string Address::host() const {
     return text.data();
 }
 
-std::string Address::to_string() const {
-    return family() == AF_INET6 ? std::format("[{}]:{}", host(), port()) : std::format("{}:{}", host(), port());
-}
+std::string Address::to_string() const { return host_and_port(host(), port()); }
 
 std::vector<Address> Address::reachable_at() const {
     ifaddrs* found = nullptr;

@@ -11,6 +11,12 @@
 
 namespace baton {
 
+/// "host:port", or "[host]:port" for an IPv6 address.
+std::string host_and_port(std::string_view host, std::uint16_t port);
+
+/// What this machine dials to reach a listener of its own on `host`: loopback for a wildcard, or else `host` itself.
+std::string local_host_for(const std::string& host);
+
 /// An IPv4 or IPv6 address and a port.
 class Address {
 public:

@@ -52,6 +52,8 @@ std::optional<std::string> api_key() { return variable("BATON_API_KEY"); }
 
 void set_api_key(const std::string& key) { setenv("BATON_API_KEY", key.c_str(), 1); }
 
+std::optional<std::string> openai_api_key() { return variable("OPENAI_API_KEY"); }
+
 std::optional<Rank> rank() {
     // Open MPI, then MPICH and its kin. Slurm is last, since mpirun may run inside one of its jobs; and a batch script
     // has a SLURM_PROCID too, but is not a step.

@@ -23,6 +23,9 @@ std::optional<std::string> api_key();
 /// Passes a key on to child processes that way.
 void set_api_key(const std::string& key);
 
+/// OPENAI_API_KEY, which the measuring tools send.
+std::optional<std::string> openai_api_key();
+
 struct Rank {
     std::uint32_t index = 0;
     std::uint32_t size = 0;

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "base/environment.hpp"
 #include "cli/between.hpp"
 #include "cli/commands.hpp"
 #include "measure/serving/load/bench.hpp"
@@ -42,7 +43,8 @@ void add_server_options(CLI::App& app, BenchOptions& options) {
     app.add_option("--host", options.host, "The server's address");
     app.add_option("--port", options.port, "The server's port");
     app.add_option("--endpoint", options.endpoint, "The path, if not the backend's usual one");
-    app.add_option("--api-key", options.api_key, "Sent as a bearer token")->envname("OPENAI_API_KEY");
+    options.api_key = environment::openai_api_key().value_or("");
+    app.add_option("--api-key", options.api_key, "Sent as a bearer token. Default: OPENAI_API_KEY")->default_str("");
     app.add_option("--model", options.model, "By default, the first that the server lists");
     app.add_option("--served-model-name", options.served_model_name, "The name to send, if not --model");
     app.add_option("--request-timeout", options.timeout_s, "Seconds until a request fails")->check(positive_or_inf);

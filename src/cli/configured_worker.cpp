@@ -14,14 +14,13 @@ namespace {
 
 /// Where a worker on `own_host` finds the router.
 Result<std::string> router_url(const cluster::FrontSettings& router, const std::string& own_host) {
-    http::Url url{router.host, router.port};
-    const bool is_wildcard = url.host == "0.0.0.0" || url.host == "::";
-    const auto own = Address::resolve(http::Url{own_host}.authority(), 0);
+    const http::Url url{local_host_for(router.host), router.port};
+    const bool is_wildcard = url.host != router.host;
+    const auto own = Address::resolve(own_host, 0);
     if (url.port == 0 || (is_wildcard && own && !own->front().is_loopback())) {
         return fail(Errc::invalid_argument, "hostname and port say {}, where no worker can find a router; give --join",
-                    url.authority());
+                    host_and_port(router.host, router.port));
     }
-    if (is_wildcard) url.host = url.host == "::" ? "::1" : "127.0.0.1";
     return url.to_string();
 }
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "cli/between.hpp"
 #include "cli/choice.hpp"
@@ -46,10 +47,10 @@ void add_request_options(CLI::App& command, EvalOptions& options) {
     command.add_option("--model", options.models, "Once, or once for each server. Default: the first that it lists")
         ->allow_extra_args(false)
         ->default_str("");
-    command.add_option("--api-key", options.api_keys, "Once, or once for each server")
+    if (const auto key = environment::openai_api_key()) options.api_keys = {*key};
+    command.add_option("--api-key", options.api_keys, "Once, or once for each server. Default: OPENAI_API_KEY")
         ->allow_extra_args(false)
-        ->default_str("")
-        ->envname("OPENAI_API_KEY");
+        ->default_str("");
     command.add_flag("--chat", options.chat, "Send each prompt as a user's message, not as a completion");
     command.add_option("--max-tokens", options.max_tokens, "Default: 2 for mmlu (32 with --chat), 256 for gsm8k")
         ->check(between(1, max_length));

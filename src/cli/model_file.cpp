@@ -3,7 +3,7 @@
 #include "base/child_process.hpp"
 #include "base/environment.hpp"
 #include "base/error.hpp"
-#include "cli/pipe.hpp"
+#include "base/pipe.hpp"
 
 namespace baton::cli {
 

@@ -8,7 +8,8 @@
 #include <ranges>
 #include <thread>
 
-#include "cli/pipe.hpp"
+#include "base/address.hpp"
+#include "base/pipe.hpp"
 
 namespace baton::cli {
 namespace {
@@ -49,7 +50,7 @@ Result<> Supervisor::start_router(std::vector<std::string> command) {
     nodes_.push_back(std::move(router));
     BATON_LET(url, http::parse_url(line.substr(line.rfind(' ') + 1)));
     url_ = url;
-    if (url_.host == "0.0.0.0" || url_.host == "::") url_.host = url_.host == "::" ? "::1" : "127.0.0.1";
+    url_.host = local_host_for(url.host);
     return {};
 }
 

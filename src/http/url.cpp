@@ -3,13 +3,12 @@
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/url/parse.hpp>
 
+#include "base/address.hpp"
 #include "base/error.hpp"
 
 namespace baton::http {
 
-std::string Url::authority() const {
-    return host.contains(':') ? std::format("[{}]:{}", host, port) : std::format("{}:{}", host, port);
-}
+std::string Url::authority() const { return host_and_port(host, port); }
 
 std::string Url::to_string() const { return "http://" + authority() + path; }
 

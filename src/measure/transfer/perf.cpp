@@ -1,15 +1,15 @@
 #include "measure/transfer/perf.hpp"
 
-#include <fcntl.h>
-
 #include <boost/algorithm/hex.hpp>
 #include <cstdio>
 #include <fstream>
 #include <iomanip>
 #include <iostream>
+#include <sstream>
 
 #include "base/child_process.hpp"
 #include "base/fd.hpp"
+#include "base/pipe.hpp"
 #include "base/random.hpp"
 #include "measure/transfer/tests.hpp"
 
@@ -95,14 +95,9 @@ Result<> run_with_child(const AgentOptions& options, std::vector<std::string> li
                         const Reporter& report) {
     BATON_TRY(plan.validate());
     BATON_LET(agent, Agent::create(options));
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) return fail_errno("cannot make a pipe");
-    const Fd reading(ends[0]);
-    Fd writing(ends[1]);
-    BATON_LET(child, ChildProcess::start({.command = std::move(listener), .output = writing.get()}));
-    // Opening a pipe by name may wait for a writer, so ours is closed only after that.
-    std::ifstream output(std::format("/dev/fd/{}", reading.get()));
-    writing = Fd();
+    BATON_LET(pipe, Pipe::open());
+    BATON_LET(child, ChildProcess::start({.command = std::move(listener), .output = pipe.writer()}));
+    std::istringstream output(pipe.read_line());
     const auto metadata = read_metadata(output, "the peer's output");
     if (!metadata) return fail(Errc::unavailable, "the peer process ended with status {}", child.wait());
     return drive(std::move(agent), *metadata, plan, report);

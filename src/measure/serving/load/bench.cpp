@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/trim.hpp>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <cmath>
 #include <cstdio>
 #include <ctime>
 
+#include "base/address.hpp"
 #include "base/error.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
@@ -22,8 +24,7 @@ constexpr std::uint32_t warm_up_output_tokens = 16;
 
 Result<http::Url> server_url(const BenchOptions& options) {
     if (options.base_url.empty()) {
-        const bool bare_ipv6 = options.host.contains(':') && !options.host.starts_with('[');
-        return http::parse_url(std::format("{}:{}", bare_ipv6 ? "[" + options.host + "]" : options.host, options.port));
+        return http::parse_url(host_and_port(boost::trim_copy_if(options.host, boost::is_any_of("[]")), options.port));
     }
     BATON_LET(url, http::parse_url(options.base_url));
     // OpenAI's clients have it in the base, and the benchmark scripts in the endpoint.

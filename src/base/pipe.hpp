@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "base/fd.hpp"
 
-namespace baton::cli {
+namespace baton {
 
 /// Carries one line from a child process.
 class Pipe {
@@ -36,4 +36,4 @@ private:
     Fd writer_;
 };
 
-}  // namespace baton::cli
+}  // namespace baton
