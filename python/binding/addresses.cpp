@@ -14,6 +14,7 @@
 #include "binding/module.hpp"
 #include "binding/pin.hpp"
 #include "binding/spans.hpp"
+#include "transfer/memory/span_data.hpp"
 
 namespace baton::python {
 namespace {
@@ -64,24 +65,13 @@ public:
     /// BlockTable::from_spans would first need 24 bytes of fresh memory for every descriptor.
     [[nodiscard]] std::pair<BoundTable, std::uint64_t> table(nb::handle descriptors) const {
         std::vector<BlockRun> runs;
-        translate(Rows(descriptors, 3), [&](const Span& span) {
-            if (!runs.empty() && extend(runs.back(), span)) return;
-            runs.push_back({.region = span.region, .offset = span.offset, .length = span.length});
-        });
+        translate(Rows(descriptors, 3), [&](const Span& span) { transfer::append_block(runs, span); });
         const bool even = std::ranges::all_of(runs, [&](const BlockRun& run) { return run.length == runs[0].length; });
         const std::uint64_t length = even && !runs.empty() ? runs[0].length : 0;
         return {{value_or_raise(BlockTable::from_runs(std::move(runs))), regions_}, length};
     }
 
 private:
-    static bool extend(BlockRun& run, const Span& span) {
-        if (span.region != run.region || span.length != run.length || span.offset < run.offset) return false;
-        if (run.count == 1) run.stride = span.offset - run.offset;
-        if (span.offset - run.offset != run.count * run.stride) return false;
-        ++run.count;
-        return true;
-    }
-
     template <class Sink>
     void translate(const Rows& rows, Sink sink) const {
         value_or_raise(without_gil([&]() -> Result<> {

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 
 namespace baton::python {
@@ -29,8 +30,7 @@ std::string to_bytes(nb::handle object) {
 
 std::chrono::nanoseconds to_duration(double seconds) {
     if (!(seconds >= 0)) raise(fail(Errc::invalid_argument, "a timeout must be 0 seconds or more, not {}", seconds));
-    const std::chrono::duration<double> longest = std::chrono::years(100);
-    return std::chrono::duration_cast<std::chrono::nanoseconds>(std::min(decltype(longest)(seconds), longest));
+    return from_seconds(seconds);
 }
 
 void restore_gil(PyThreadState* state) noexcept {

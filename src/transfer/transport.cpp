@@ -56,7 +56,7 @@ std::vector<TransportStatus> probe_transports() {
     const auto add = [&](TransportStatus status, bool chosen) {
         if (!chosen) {
             status.available = false;
-            status.reason = choice ? "BATON_TRANSPORTS leaves it out; unset that variable" : choice.error().message;
+            status.reason = choice ? transfer::left_out : choice.error().message;
         }
         statuses.push_back(std::move(status));
     };

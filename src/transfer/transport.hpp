@@ -59,6 +59,9 @@ std::span<const Transport* const> all_transports();
 /// Whether this is the name of a transport that runs on another library.
 bool loads_library(std::string_view name);
 
+/// The reason that a status gives for a transport that might work.
+inline constexpr const char* left_out = "BATON_TRANSPORTS leaves it out; unset that variable";
+
 struct TransportChoice {
     std::vector<const Transport*> transports;  ///< Fastest first.
     /// "cuda" makes no connections of its own. It moves device memory beside those of "shm".

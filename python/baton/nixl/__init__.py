@@ -1,4 +1,4 @@
-"""Baton's transfer engine behind NIXL's Python API, for host memory."""
+"""Baton's transfer engine behind NIXL's Python API, for host and CUDA memory."""
 
 from baton.nixl._api import DEFAULT_COMM_PORT as DEFAULT_COMM_PORT
 from baton.nixl._api import nixl_agent as nixl_agent

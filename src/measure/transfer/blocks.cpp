@@ -8,11 +8,13 @@
 #include <random>
 
 #include "base/error.hpp"
+#include "transfer/memory/mapping.hpp"
 
 namespace baton::perf {
 namespace {
 
-constexpr std::size_t huge_page_bytes = 2 << 20;
+using transfer::huge_page_bytes;
+
 constexpr std::size_t word_bytes = sizeof(std::uint64_t);
 
 std::uint64_t word_at(std::uint64_t offset, std::uint64_t salt) {

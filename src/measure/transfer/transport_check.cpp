@@ -63,9 +63,7 @@ Result<> round_trip_apart(const std::string& transport) {
 
 TransportStatus check_library(const std::string& name) {
     const std::vector<std::string> chosen = environment::transports();
-    if (!chosen.empty() && !std::ranges::contains(chosen, name)) {
-        return {name, false, "BATON_TRANSPORTS leaves it out; unset that variable"};
-    }
+    if (!chosen.empty() && !std::ranges::contains(chosen, name)) return {name, false, transfer::left_out};
     const Result<> worked = round_trip_apart(name);
     return {name, worked.has_value(), worked ? "used only when chosen by name" : worked.error().message};
 }

@@ -7,12 +7,12 @@
 #include <tuple>
 
 #include "base/error.hpp"
-#include "transfer/memory/span_cursor.hpp"
+#include "transfer/memory/span_data.hpp"
 
 namespace baton {
 namespace {
 
-__extension__ using Wide = unsigned __int128;
+using transfer::Wide;
 constexpr std::uint64_t largest = std::numeric_limits<std::uint64_t>::max();
 constexpr std::uint64_t max_blocks = std::uint64_t{1} << 32;
 
@@ -22,11 +22,6 @@ bool overflows(const BlockRun& run) {
     const Wide end = Wide{run.offset} + run.length + saturate(Wide{run.count - 1} * run.stride) +
                      saturate(Wide{run.pieces - 1} * run.piece_stride);
     return end >= largest || Wide{run.pieces} * run.length >= largest;
-}
-
-bool continues(const BlockRun& run, const Span& block) {
-    if (block.region != run.region || block.length != run.length || block.offset < run.offset) return false;
-    return run.count == 1 || block.offset - run.offset == run.count * run.stride;
 }
 
 bool is_regular(std::span<const BlockRun> runs) {
@@ -118,13 +113,7 @@ Result<BlockTable> BlockTable::from_runs(std::vector<BlockRun> runs) {
 
 Result<BlockTable> BlockTable::from_spans(std::span<const Span> blocks) {
     std::vector<BlockRun> runs;
-    for (const Span& block : blocks) {
-        if (runs.empty() || !continues(runs.back(), block)) {
-            runs.push_back({.region = block.region, .offset = block.offset, .length = block.length});
-        } else if (runs.back().count++ == 1) {
-            runs.back().stride = block.offset - runs.back().offset;
-        }
-    }
+    for (const Span& block : blocks) transfer::append_block(runs, block);
     return from_runs(std::move(runs));
 }
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "base/psk_tls.hpp"
-#include "transfer/link/wire.hpp"
+#include "transfer/wire.hpp"
 
 namespace baton::transfer {
 

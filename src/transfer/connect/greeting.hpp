@@ -8,10 +8,10 @@
 
 #include "base/codec.hpp"
 #include "base/error.hpp"
-#include "transfer/link/wire.hpp"
 #include "transfer/loop/loop.hpp"
 #include "transfer/tls_channel.hpp"
 #include "transfer/transport.hpp"
+#include "transfer/wire.hpp"
 
 namespace baton::transfer {
 
@@ -62,7 +62,6 @@ public:
     void say(std::string_view message);
     Result<std::optional<std::string>> hear();
 
-    [[nodiscard]] const Transport& transport() const { return transport_; }
     [[nodiscard]] bool needs_encryption(Encryption policy) const {
         return transport_.needs_encryption(tls_->socket(), policy);
     }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/psk_tls.hpp"
-#include "transfer/link/wire.hpp"
+#include "transfer/wire.hpp"
 
 namespace baton::transfer {
 

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "transfer/memory/span_cursor.hpp"
+#include "transfer/memory/span_data.hpp"
 
 namespace baton::transfer::cuda {
 namespace {

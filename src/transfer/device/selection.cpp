@@ -4,18 +4,13 @@
 
 #include "base/error.hpp"
 #include "transfer/memory/registry.hpp"
-#include "transfer/memory/span_cursor.hpp"
+#include "transfer/memory/span_data.hpp"
 
 namespace baton::transfer {
 namespace {
 
-__extension__ using Wide = unsigned __int128;
-
 std::uint64_t bytes_in(const Extents& extents) {
-    if (extents.size() > max_batch_extents) return 0;
-    std::uint64_t bytes = 0;
-    for (const Extent& extent : extents) bytes += extent.length;
-    return bytes;
+    return extents.size() <= max_batch_extents ? total_length(extents) : 0;
 }
 
 std::uint64_t bytes_in(const Blocks& blocks) {

@@ -5,28 +5,21 @@
 namespace baton::transfer {
 
 Result<Stage> Stage::create(std::span<const Extent> extents, const Claim& claim, const Registry& registry) {
+    BATON_LET(pinned, (*registry.devices().begin())->pin(total_length(extents)));
     Stage stage;
-    BATON_TRY(registry.resolve(extents, claim, stage.resolved_));
-    IoList& memory = stage.resolved_.memory;
-    BATON_LET(pinned, (*registry.devices().begin())->pin(memory.bytes()));
     stage.pinned_ = std::move(pinned);
-
-    memory.clear();
-    const LocalRegion* region = nullptr;
-    Part* part = nullptr;
-    for (const Extent& extent : extents) {
-        if (region == nullptr || region->id != extent.region) {
-            region = *registry.find(extent.region, claim);
-            part = region->on_device ? &stage.part_on(region->on_device->device) : nullptr;
-        }
-        std::byte* start = region->bytes.data() + extent.offset;
-        if (part != nullptr) {
-            part->on_device.add(start, extent.length);
+    IoList& memory = stage.resolved_.memory;
+    const auto add = [&](const LocalRegion& region, std::span<std::byte> bytes) {
+        std::byte* start = bytes.data();
+        if (region.on_device) {
+            Part& part = stage.part_on(region.on_device->device);
+            part.on_device.add(start, bytes.size());
             start = stage.pinned_.start.get() + memory.bytes();
-            part->pinned.extend(start, extent.length);
+            part.pinned.extend(start, bytes.size());
         }
-        memory.extend(start, extent.length);
-    }
+        memory.extend(start, bytes.size());
+    };
+    BATON_TRY(registry.resolve(extents, claim, stage.resolved_, add));
     return stage;
 }
 

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "transfer/channel.hpp"
-#include "transfer/link/wire.hpp"
 #include "transfer/memory/byte_queue.hpp"
+#include "transfer/wire.hpp"
 
 namespace baton::transfer {
 

@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "transfer/channel.hpp"
-#include "transfer/link/wire.hpp"
 #include "transfer/memory/byte_queue.hpp"
+#include "transfer/wire.hpp"
 
 namespace baton::transfer {
 

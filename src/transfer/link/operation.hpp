@@ -6,8 +6,8 @@
 
 #include "baton/transfer.hpp"
 #include "transfer/device/batch_cutter.hpp"
-#include "transfer/link/wire.hpp"
 #include "transfer/loop/loop.hpp"
+#include "transfer/wire.hpp"
 
 namespace baton::transfer {
 

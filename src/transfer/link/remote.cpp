@@ -63,14 +63,7 @@ void Remote::on_broken(const Error& error) { lose_connection(error); }
 
 void Remote::lose_connection(const Error& error) {
     const Error named = about_peer(error);
-    const bool flush_will_tell = std::ranges::any_of(flushes_, [&](const PendingFlush& flush) {
-        return flush.shorts == shorts_queued_ && operations_.contains(flush.operation);
-    });
-    if (has_unflushed() && !flush_will_tell && shorts_result_) {
-        shorts_result_ = fail(error.code, "messages or puts may have been lost: {}", named.message);
-    }
-    shorts_flushed_ = shorts_queued_;
-    flushes_.clear();
+    ledger_.lose(named, [this](std::uint64_t flush) { return operations_.contains(flush); });
     dialer_.stop();
     detach();
     windows_.close_all();
@@ -135,7 +128,7 @@ void Remote::end(Operation& operation, Result<> result) {
     // Sent only now, so that "notified" and "done" always agree, whenever a cancel comes.
     if (const auto& message = operation.options.notification; message && result) {
         writer_.add_message(operation.kind == Operation::Kind::write ? operation.epoch : wire::never_fenced, *message);
-        ++shorts_queued_;
+        ledger_.count();
     }
     if (channel_ && operation.telemetry.path.empty()) {
         operation.telemetry.transport = transport_->name();

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "transfer/connect/dialer.hpp"
+#include "transfer/link/flush_ledger.hpp"
 #include "transfer/link/link.hpp"
 #include "transfer/link/operation.hpp"
 #include "transfer/link/windows.hpp"
@@ -35,7 +36,7 @@ public:
     void end_all(const Error& error);
 
     /// Whether a message or put has been queued that no flush has covered.
-    [[nodiscard]] bool has_unflushed() const { return shorts_flushed_ != shorts_queued_; }
+    [[nodiscard]] bool has_unflushed() const { return ledger_.has_unflushed(); }
 
     /// Ends everything, for good. Later calls fail with `error`.
     void close(const Error& error);
@@ -65,12 +66,6 @@ private:
         Ticket landing = 0;  ///< Of a read.
     };
     using Queue = std::map<std::uint64_t, Operation*>;
-    /// What a flush covers: short frames up to this count.
-    struct PendingFlush {
-        std::uint64_t operation = 0;
-        std::uint64_t shorts = 0;
-    };
-
     Result<> on_frame(const wire::Frame& frame) override;
     void on_payload_end() override {}
     [[nodiscard]] bool payload_is_last() const override { return reads_in_flight_.front().last; }
@@ -83,17 +78,30 @@ private:
     void on_broken(const Error& error) override;
     [[nodiscard]] bool peer_may_map(const LocalRegion& region) const override;
 
+    Queue& queue_of(const Operation& operation) { return operation.kind == Operation::Kind::read ? reads_ : writes_; }
+    static Error about_local(const Error& error) { return {error.code, "local " + error.message}; }
+
+    // remote.cpp: the connection.
     void on_dialed(Result<Connection> connection);
     void lose_connection(const Error& error);
+    [[nodiscard]] Error about_peer(const Error& error) const;
 
+    // remote_shorts.cpp: messages, puts and flushes.
+    Result<> admit_short();
+    void add_flush(std::uint64_t operation);
+
+    // remote_segments.cpp: reads and writes whose bytes cross the connection.
+    void begin_segment(Operation& operation, Segment& segment) const;
+    void count_payload(Operation& operation, std::uint32_t bytes, bool shared) const;
     std::size_t add_read();
     std::size_t add_write();
     std::size_t send_write(Operation& operation, const Segment& segment, Staged stage);
-    void add_flush(std::uint64_t operation);
     Result<> on_data(const wire::Data& data, std::string_view source);
     Result<> on_read_end(const wire::ReadEnd& read_end, std::string_view message);
     Result<> on_outcome(const wire::Outcome& outcome, std::string_view message);
+    [[nodiscard]] Result<> peers_verdict(std::uint64_t status, std::string_view message) const;
 
+    // remote_devices.cpp: waiting for a device, and segments out of one.
     Result<> prepare_for_devices(Operation& operation);
     bool may_start(Operation& operation);
     void choose_route(Operation& operation) const;
@@ -101,6 +109,7 @@ private:
     std::size_t add_device_write();
     void end_on_devices(Operation& operation, bool is_done);
 
+    // remote_batches.cpp: from device to device.
     std::size_t add_batch(Operation& operation);
     Result<> start_flight(Flight& flight);
     Result<> land(Flight& flight, const Selection& source);
@@ -108,14 +117,6 @@ private:
     Result<> on_device_done(const wire::DeviceDone& done, std::string_view text);
     void give_up(Operation& operation, const Error& error);
     [[nodiscard]] bool has_write_in_flight() const;
-
-    Queue& queue_of(const Operation& operation) { return operation.kind == Operation::Kind::read ? reads_ : writes_; }
-    static Error about_local(const Error& error) { return {error.code, "local " + error.message}; }
-    void begin_segment(Operation& operation, Segment& segment) const;
-    void count_payload(Operation& operation, std::uint32_t bytes, bool shared) const;
-    Result<> admit_short();
-    [[nodiscard]] Error about_peer(const Error& error) const;
-    [[nodiscard]] Result<> peers_verdict(std::uint64_t status, std::string_view message) const;
 
     Metadata metadata_;
     Dialer dialer_;
@@ -135,11 +136,7 @@ private:
     std::deque<Flight> flights_;
 
     Windows windows_;
-    std::uint64_t shorts_queued_ = 0;
-    std::uint64_t shorts_flushed_ = 0;
-    std::uint64_t last_queued_put_ = 0;
-    std::deque<PendingFlush> flushes_;
-    Result<> shorts_result_;  ///< A loss or refusal that no caller's flush has reported yet.
+    FlushLedger ledger_;
 };
 
 }  // namespace baton::transfer

@@ -139,12 +139,10 @@ Result<> Remote::on_read_end(const wire::ReadEnd& read_end, std::string_view mes
 Result<> Remote::on_outcome(const wire::Outcome& outcome, std::string_view message) {
     Result<> result = peers_verdict(outcome.status, message);
     const auto found = operations_.find(outcome.operation);
-    if (!flushes_.empty() && flushes_.front().operation == outcome.operation) {
-        shorts_flushed_ = flushes_.front().shorts;
-        flushes_.pop_front();
+    if (ledger_.is_next(outcome.operation)) {
+        ledger_.close(std::move(result));
         // If nobody waits for this flush, its news is kept for the next.
-        if (shorts_result_) shorts_result_ = std::move(result);
-        result = found == operations_.end() ? Result<>() : std::exchange(shorts_result_, {});
+        result = found == operations_.end() ? Result<>() : ledger_.take_news();
     }
     if (found == operations_.end()) return {};
     Operation& operation = *found->second;

@@ -19,7 +19,7 @@ constexpr std::size_t max_queued_bytes = 1 << 20;
         driver_.posted(*this);
         return std::unexpected(Error{Errc::would_block, "queue is full"});
     }
-    ++shorts_queued_;
+    ledger_.count();
     return {};
 }
 
@@ -32,28 +32,28 @@ Result<> Remote::notify(std::string_view message) {
 
 Result<> Remote::put(RegionId region, std::uint64_t offset, std::span<const std::byte> bytes) {
     // A direct store must not overtake a put that is still in the queue.
-    const bool may_store = last_queued_put_ <= shorts_flushed_;
+    const bool may_store = ledger_.queued_puts_have_landed();
     if (may_store && windows_.has(region) && windows_.select(region).put(region, offset, bytes)) return {};
     KeyedPuts* keyed = channel_ ? channel_->keyed_puts() : nullptr;
     const bool has_key = keyed != nullptr && keyed->has_key(region);
     if (may_store && has_key && keyed->put_short(region, offset, bytes)) {
-        ++shorts_queued_;
+        ledger_.count();
         driver_.posted(*this);
         return {};
     }
     BATON_TRY(admit_short());
     windows_.deselect();
-    last_queued_put_ = shorts_queued_;
+    ledger_.mark_queued_put();
     writer_.add(wire::Put{offset, region, metadata_.epoch},
                 {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-    if (flushes_.empty() && (has_key || windows_.has(region))) add_flush(++last_id_);
+    if (!ledger_.has_open() && (has_key || windows_.has(region))) add_flush(++last_id_);
     driver_.posted(*this);
     return {};
 }
 
 void Remote::add_flush(std::uint64_t operation) {
     writer_.add(wire::Flush{operation});
-    flushes_.push_back({operation, shorts_queued_});
+    ledger_.open(operation);
 }
 
 }  // namespace baton::transfer

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "baton/spans.hpp"
@@ -17,5 +18,11 @@ struct Extent {
 };
 
 using Extents = std::vector<Extent>;
+
+inline std::uint64_t total_length(std::span<const Extent> extents) {
+    std::uint64_t total = 0;
+    for (const Extent& extent : extents) total += extent.length;
+    return total;
+}
 
 }  // namespace baton::transfer

@@ -37,19 +37,8 @@ Result<const LocalRegion*> Registry::find(RegionId id, const Claim& claim) const
 }
 
 Result<> Registry::resolve(std::span<const Extent> extents, const Claim& claim, Resolved& out) const {
-    out.memory.clear();
-    out.regions.clear();
-    const LocalRegion* region = nullptr;
-    for (const Extent& extent : extents) {
-        if (region == nullptr || region->id != extent.region) {
-            BATON_LET(found, find(extent.region, claim));
-            region = found;
-            out.regions.insert(region->id);
-        }
-        if (!extent.fits_in(region->bytes.size())) return outside_region(extent, region->bytes.size());
-        out.memory.add(region->bytes.data() + extent.offset, extent.length);
-    }
-    return {};
+    return resolve(extents, claim, out,
+                   [&](const LocalRegion&, std::span<std::byte> bytes) { out.memory.add(bytes.data(), bytes.size()); });
 }
 
 std::vector<RegionInfo> Registry::visible_to(std::string_view grant) const {

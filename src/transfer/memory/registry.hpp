@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.hpp"
 #include "baton/region.hpp"
 #include "transfer/device/device_region.hpp"
 #include "transfer/memory/extent.hpp"
@@ -44,6 +45,9 @@ struct Resolved {
     boost::container::flat_set<RegionId> regions;
 };
 
+/// The error for an extent that does not fit in a region of `size` bytes.
+std::unexpected<Error> outside_region(const Extent& extent, std::size_t size);
+
 /// An agent's regions, and the one place where ids and offsets become addresses. Under the agent's lock.
 class Registry {
 public:
@@ -58,6 +62,23 @@ public:
     /// that the CPU must not touch: see Stage.
     Result<> resolve(std::span<const Extent> extents, const Claim& claim, Resolved& out) const;
 
+    /// The same, where `add(region, bytes)` decides what each extent adds to `out.memory`.
+    Result<> resolve(std::span<const Extent> extents, const Claim& claim, Resolved& out, auto add) const {
+        out.memory.clear();
+        out.regions.clear();
+        const LocalRegion* region = nullptr;
+        for (const Extent& extent : extents) {
+            if (region == nullptr || region->id != extent.region) {
+                BATON_LET(found, find(extent.region, claim));
+                region = found;
+                out.regions.insert(region->id);
+            }
+            if (!extent.fits_in(region->bytes.size())) return outside_region(extent, region->bytes.size());
+            add(*region, region->bytes.subspan(extent.offset, extent.length));
+        }
+        return {};
+    }
+
     [[nodiscard]] std::vector<RegionInfo> visible_to(std::string_view grant) const;
 
     /// Every device on which a region has been registered.
@@ -68,8 +89,5 @@ private:
     boost::unordered_flat_map<RegionId, std::shared_ptr<const LocalRegion>> regions_;
     RegionId last_id_ = 0;
 };
-
-/// The error for an extent that does not fit in a region of `size` bytes.
-std::unexpected<Error> outside_region(const Extent& extent, std::size_t size);
 
 }  // namespace baton::transfer

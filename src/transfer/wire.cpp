@@ -1,4 +1,4 @@
-#include "transfer/link/wire.hpp"
+#include "transfer/wire.hpp"
 
 #include <algorithm>
 
@@ -10,8 +10,7 @@ std::optional<std::uint32_t> parse_extents(std::string_view bytes, Extents& out)
     if (bytes.size() % sizeof(Extent) != 0 || bytes.size() > max_segment_extents * sizeof(Extent)) return std::nullopt;
     out.resize(bytes.size() / sizeof(Extent));
     std::ranges::copy(bytes, reinterpret_cast<char*>(out.data()));
-    std::uint64_t total = 0;
-    for (const Extent& extent : out) total += extent.length;
+    const std::uint64_t total = total_length(out);
     if (total > max_segment_bytes) return std::nullopt;
     return total;
 }
