@@ -8,16 +8,34 @@ namespace baton::worker {
 
 using scheduling::bytes_of;
 
+namespace {
+
+std::uint64_t tokens_that_fit(const scheduling::Capacity& capacity, std::uint64_t bytes) {
+    const std::uint64_t states = capacity.shape.fixed_bytes * capacity.parallel;
+    if (bytes < states) return 0;
+    return std::min<std::uint64_t>(capacity.kv_tokens,
+                                   (bytes - states) / std::max<std::uint64_t>(capacity.shape.token_bytes, 1));
+}
+
+}  // namespace
+
 // Ids begin anywhere, so that those of an earlier process match none. They stay exact as JavaScript's numbers.
-HeldContexts::HeldContexts(cluster::EventLoop& loop, Agent& agent, Worker& worker)
+HeldContexts::HeldContexts(cluster::EventLoop& loop, Agent& agent, Worker& worker, std::uint64_t spare_bytes)
     : loop_(loop),
       agent_(agent),
       worker_(worker),
       capacity_(worker.description().capacity),
-      last_id_(random_u64() >> 12) {}
+      last_id_(random_u64() >> 12),
+      max_tokens_(tokens_that_fit(capacity_, spare_bytes)) {}
 
 generation::Ticket HeldContexts::read(generation::Request request, std::function<void(Result<std::uint64_t>)> done) {
     Result<> valid = capacity_.check_holds(held_.size() + 1, waiting_image_bytes_ + bytes_of(request.images));
+    if (request.prompt.size() - 1 > max_tokens_) {
+        valid = fail(Errc::exhausted,
+                     "this worker's memory has room for {} tokens of context_only prompts; lower its --kv-tokens or "
+                     "--prefix-cache-mib",
+                     max_tokens_);
+    }
     if (worker_.description().role != cluster::Role::prefill) {
         valid = fail(Errc::invalid_argument, "context_only needs a worker with --role prefill");
     }
@@ -47,7 +65,7 @@ void HeldContexts::admit() {
         Held& held = held_.at(id);
         // A recurrent state is large however short its prompt is.
         const bool has_seat = capacity_.shape.state_bytes == 0 || held_.size() - waiting_.size() < capacity_.parallel;
-        if (!has_seat || tokens_ + held.tokens > capacity_.kv_tokens) return;
+        if (!has_seat || tokens_ + held.tokens > max_tokens_) return;
         waiting_.pop_front();
         held.admitted = true;
         tokens_ += held.tokens;

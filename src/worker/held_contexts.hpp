@@ -11,11 +11,12 @@
 namespace baton::worker {
 
 /// The prompts that a prefill worker reads before any decode worker asks for them. Their KV waits in host memory, so
-/// that it holds up no other work in the model's cache. At most `kv_tokens` are held, and further prompts wait their
-/// turn. Each expires by an alarm of its own, whatever the scheduler is doing. I/O thread only.
+/// that it holds up no other work in the model's cache. At most `kv_tokens` are held, or what fits in `spare_bytes`,
+/// and further prompts wait their turn. Each expires by an alarm of its own, whatever the scheduler is doing. I/O
+/// thread only.
 class HeldContexts {
 public:
-    HeldContexts(cluster::EventLoop& loop, Agent& agent, Worker& worker);
+    HeldContexts(cluster::EventLoop& loop, Agent& agent, Worker& worker, std::uint64_t spare_bytes);
 
     /// `done` gets the context's id, which is never 0. Until then, destroying the ticket stops the reading.
     generation::Ticket read(generation::Request request, std::function<void(Result<std::uint64_t>)> done);
@@ -67,6 +68,7 @@ private:
     std::map<std::uint64_t, Held> held_;
     std::deque<std::uint64_t> waiting_;
     std::uint64_t last_id_;
+    std::uint64_t max_tokens_;
     std::uint64_t tokens_ = 0;
     std::size_t waiting_image_bytes_ = 0;
     std::shared_ptr<void> alive_ = std::make_shared<char>();

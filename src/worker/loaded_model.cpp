@@ -52,14 +52,17 @@ Result<scheduling::Capacity> choose_capacity(const ModelSettings& settings, cons
 }
 
 /// Linux grants memory that it lacks, and then kills the process with no message. A device refuses it, with one.
-Result<> check_memory(const model::Weights& weights, const scheduling::Capacity& capacity) {
+/// Returns what is left beside a full prefix cache.
+Result<std::uint64_t> check_memory(const model::Weights& weights, const scheduling::Capacity& capacity) {
     const std::uint64_t cache =
         capacity.shape.token_bytes * capacity.kv_tokens + capacity.shape.fixed_bytes * capacity.parallel;
     const std::uint64_t available = machine::available_memory();
     const auto on_host = [&](std::uint64_t bytes) {
         return bytes / weights.layers() * (weights.layers() - weights.device_layers());
     };
-    if (on_host(weights.bytes() + cache) <= available) return {};
+    if (const std::uint64_t needed = on_host(weights.bytes() + cache); needed <= available) {
+        return available - std::min(available, needed + capacity.prefix_cache_bytes);
+    }
     return fail(Errc::exhausted,
                 "too little memory: the weights take {} MiB and a KV cache of {} tokens {} MiB, and {} MiB are "
                 "available. Lower --kv-tokens and --ctx-size, or use --kv-type q8_0",
@@ -90,7 +93,7 @@ Result<LoadedModel> load_model(const std::filesystem::path& file, const ModelSet
     BATON_LET(capacity, choose_capacity(settings, *weights, shape));
     BATON_LET(projector, load_projector(settings, *weights, options.threads));
     if (projector) capacity.tile_tokens = projector->tile_tokens();
-    BATON_TRY(check_memory(*weights, capacity));
+    BATON_LET(spare_bytes, check_memory(*weights, capacity));
     const std::filesystem::path memos = environment::cache_folder() / "hashes";
     BATON_LET(fingerprint, model::fingerprint(file, options, shape, memos));
     BATON_LET(of_images, model::projector_fingerprint(settings.projector_file, capacity.tile_tokens, memos));
@@ -103,7 +106,8 @@ Result<LoadedModel> load_model(const std::filesystem::path& file, const ModelSet
         options.step_tokens = std::max(options.step_tokens, capacity.tile_tokens);
     options.projector = projector.get();
     BATON_LET(runner, weights->make_runner(options, shape));
-    return LoadedModel{std::move(weights), std::move(projector), std::move(runner), capacity, std::move(fingerprint)};
+    return LoadedModel{std::move(weights), std::move(projector),   std::move(runner),
+                       capacity,           std::move(fingerprint), spare_bytes};
 }
 
 }  // namespace baton::worker

@@ -127,7 +127,7 @@ Result<> run(const Settings& settings) {
 
     generation::LayOutImage lay_out;
     if (model.projector) lay_out = std::bind_front(&model::Projector::lay_out, model.projector.get());
-    HeldContexts held(loop, agent, *worker);
+    HeldContexts held(loop, agent, *worker, model.spare_bytes);
     ProxiedSteps steps(loop, *worker, held, ContextSeal(key, settings.front.api_key));
     std::optional<openai::Api> api;
     if (serves_api) {

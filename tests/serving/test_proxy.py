@@ -180,6 +180,13 @@ def test_uncollected_contexts_expire_even_from_a_full_pool(launch, tiny, backend
     assert (reply["baton"]["backend"], reply["baton"]["transferred_tokens"]) == (backend, 899)
 
 
+def test_a_context_is_refused_if_the_caches_leave_no_memory_for_it(launch, tiny):
+    reader = launch.lone_worker(tiny(), "--role=prefill", "--prefix-cache-mib=100000000")
+    message = reader.call(TEXT, context_only(completion(prompt(300))), 503)["error"]["message"]
+    assert "room for 0 tokens" in message and "--prefix-cache-mib" in message
+    reader.wait_until_idle()
+
+
 def test_a_proxy_that_leaves_either_step_frees_what_it_held(launch, tiny):
     reader, writer = pair(launch, tiny(), "--kv-tokens=1000", "--max-requests=2")
     second = first_step(reader, completion(prompt(900)))
