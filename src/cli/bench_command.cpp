@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "base/environment.hpp"
-#include "cli/between.hpp"
 #include "cli/commands.hpp"
+#include "cli/numbers.hpp"
 #include "measure/serving/load/bench.hpp"
 #include "measure/serving/load/sweep.hpp"
 #include "measure/serving/results/compare.hpp"
@@ -187,18 +187,31 @@ void add_bench_command(CLI::App& app, Action& action) {
     const auto settings = std::make_shared<Settings>();
     CLI::App* bench =
         app.add_subcommand("bench", "Measure an OpenAI-style server under load")->require_subcommand(0, 1);
+    bench->footer(
+        "Examples:\n"
+        "  baton bench --random-input-len 512 --random-output-len 64 --ignore-eos --num-prompts 100 --request-rate 2\n"
+        "  baton bench --base-url http://127.0.0.1:8080 --dataset-name mixed --result-filename run.json");
 
     CLI::App* sweep = bench->add_subcommand("sweep", "Find the highest rate at which requests meet the limits");
+    sweep->footer(
+        "Examples:\n"
+        "  baton bench sweep --dataset-name mixed --goodput gap:250 ttft:1000 --result-filename sweep.json\n"
+        "  baton bench sweep --rates 0.5,1,2,4 --goodput tpot:100");
     add_sweep_options(*sweep, settings->sweep);
     add_run_options(*sweep, *settings);
 
     CLI::App* compare = bench->add_subcommand("compare", "Compare two saved runs, and fail on a regression");
+    compare->footer(
+        "Examples:\n"
+        "  baton bench compare before.json after.json --tolerance 5%\n"
+        "  baton bench compare before.json after.json --metrics p99_itl_ms,output_throughput");
     compare->add_option("baseline", settings->compare.baseline, "The run before")->required();
     compare->add_option("candidate", settings->compare.candidate, "The run after")->required();
     compare->add_option("--tolerance", settings->compare.tolerance, "How much worse a figure may be");
     compare->add_option("--metrics", settings->compare.keys, "Only these keys, such as p99_itl_ms")->delimiter(',');
 
     CLI::App* report = bench->add_subcommand("report", "Draw saved runs and sweeps on one HTML page");
+    report->footer("Examples:\n  baton bench report baton.json other.json -o report.html");
     report->add_option("results", settings->report.results, "Saved runs or sweeps")->required();
     report->add_option("-o,--output", settings->report.output, "The page to write");
     report->add_option("--title", settings->report.title, "Its heading");

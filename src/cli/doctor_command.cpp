@@ -152,7 +152,11 @@ std::string as_text(const Findings& findings) {
 void add_doctor_command(CLI::App& app, Action& action) {
     const auto wants_json = std::make_shared<bool>(false);
     CLI::App& command = *app.add_subcommand("doctor", "List the transports and devices, and say why any is missing");
-    command.footer("Each transport is tried with a real transfer. The exit status is 1 if none works.");
+    command.footer(
+        "Each transport is tried with a real transfer. The exit status is 1 if none works.\n\n"
+        "Examples:\n"
+        "  baton doctor\n"
+        "  BATON_TRANSPORTS=tcp baton doctor --json");
     command.add_flag("--json", *wants_json, "Print one JSON object");
     command.callback([wants_json, &action] {
         action = [wants_json] {

@@ -4,10 +4,10 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
-#include "cli/between.hpp"
 #include "cli/choice.hpp"
 #include "cli/commands.hpp"
 #include "cli/model_file.hpp"
+#include "cli/numbers.hpp"
 #include "measure/accuracy/eval.hpp"
 
 namespace baton::cli {

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <memory>
 
+#include "cli/numbers.hpp"
 #include "cli/serving_flags.hpp"
 #include "cli/suggestion.hpp"
 
@@ -47,6 +48,7 @@ std::vector<Setting> declared_settings() {
 
     std::vector<Setting> settings;
     for (CLI::App* command : {&all->for_router, &all->for_workers}) {
+        require_plain_numbers(*command);
         for (CLI::Option* option : command->get_options()) {
             const std::string flag = option->get_name();
             if (flag == "--help") continue;

@@ -8,6 +8,7 @@
 #include "base/environment.hpp"
 #include "base/machine.hpp"
 #include "cli/commands.hpp"
+#include "cli/numbers.hpp"
 
 int main(int argc, char** argv) {
     using namespace baton::cli;
@@ -17,6 +18,13 @@ int main(int argc, char** argv) {
     spdlog::cfg::helpers::load_levels(baton::environment::log_level());
 
     CLI::App app("Serves a language model with prefill and decode on different workers.", "baton");
+    app.footer(
+        "Each command has a --help of its own.\n\n"
+        "Examples:\n"
+        "  baton serve\n"
+        "  baton bench --num-prompts 100 --request-rate 2\n"
+        "  baton doctor");
+    app.get_formatter()->enable_footer_formatting(false);
     app.set_version_flag("--version", BATON_VERSION);
     app.require_subcommand(1);
     app.option_defaults()->always_capture_default();
@@ -34,6 +42,7 @@ int main(int argc, char** argv) {
     add_bench_command(app, action);
     add_eval_command(app, action);
 
+    require_plain_numbers(app);
     CLI11_PARSE(app, argc, argv);
     const baton::Result<int> status = action();
     if (!status) std::fprintf(stderr, "error: %s\n", status.error().message.c_str());

@@ -61,7 +61,10 @@ void add_worker_command(CLI::App& app, Action& action) {
 
 void add_router_command(CLI::App& app, Action& action) {
     CLI::App* command = app.add_subcommand("router", "Run one router, which workers then join");
-    command->footer("Example:\n  BATON_API_KEY=secret baton router --host 0.0.0.0 --port 8000");
+    command->footer(
+        "Examples:\n"
+        "  baton router -c cluster.yaml\n"
+        "  BATON_API_KEY=secret baton router --host 0.0.0.0 --port 8000");
     const auto settings = std::make_shared<router::Settings>();
     const auto config = std::make_shared<std::string>();
     add_config_flag(*command, *config);
@@ -79,7 +82,10 @@ void add_router_command(CLI::App& app, Action& action) {
 
 void add_pull_command(CLI::App& app, Action& action) {
     CLI::App* command = app.add_subcommand("pull", "Make a model local, and print the path of its GGUF file");
-    command->footer("Example:\n  baton pull HuggingFaceTB/SmolLM2-135M-Instruct");
+    command->footer(
+        "Examples:\n"
+        "  baton pull HuggingFaceTB/SmolLM2-135M-Instruct\n"
+        "  baton pull Qwen/Qwen2.5-0.5B-Instruct-GGUF:Q4_K_M");
     const auto model = std::make_shared<std::string>();
     add_model_argument(*command, *model);
     command->callback([=, &action] {

@@ -107,7 +107,6 @@ void add_perf_command(CLI::App& app, Action& action) {
     perf::Plan& plan = settings->plan;
     CLI::App& command = *app.add_subcommand("perf", "Measure the transfer engine's latency, rate and bandwidth");
     command.footer(examples);
-    command.get_formatter()->enable_footer_formatting(false);
 
     auto* test = command.add_option("test", plan.test, "What to measure")
                      ->check(CLI::IsMember(std::vector<std::string>(perf::test_names.begin(), perf::test_names.end())));

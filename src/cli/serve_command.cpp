@@ -86,10 +86,15 @@ void add_serve_command(CLI::App& app, Action& action) {
     const auto serve = std::make_shared<Serve>();
     add_model_argument(*command, serve->model);
     add_config_flag(*command, serve->config);
-    const CLI::Range count(0U, max_workers_of_a_role);
-    command->add_option("--prefill", "Workers that read prompts")->default_str("1")->check(count);
-    command->add_option("--decode", "Workers that write answers")->default_str("1")->check(count);
-    command->add_option("--both", "Workers that do both for themselves")->default_str("0")->check(count);
+    const auto add_count = [&](const std::string& flag, const std::string& usual, const std::string& help) {
+        command->add_option(flag, help)
+            ->type_name("UINT")
+            ->default_str(usual)
+            ->check(CLI::Range(0U, max_workers_of_a_role));
+    };
+    add_count("--prefill", "1", "Workers that read prompts");
+    add_count("--decode", "1", "Workers that write answers");
+    add_count("--both", "0", "Workers that do both for themselves");
     add_device_list(*command, "--prefill-device", serve->prefill_devices, "As --device, for the prefill workers alone");
     add_device_list(*command, "--decode-device", serve->decode_devices, "As --device, for the decode workers alone");
     serve->command = command;

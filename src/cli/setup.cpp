@@ -143,10 +143,6 @@ private:
         if (std::ranges::any_of(*value, [](unsigned char c) { return c < ' '; })) {
             return entry.refuse("the value has a line break or another control character");
         }
-        // A flag would drop the comma, and read 12,5 as 125.
-        if (!setting.is_list && value->contains(',') && value->find_first_not_of("0123456789,.") == std::string::npos) {
-            return entry.refuse("write a number without commas, and a fraction with a point");
-        }
         if (key.translate != nullptr) value = key.translate(*value);
         if (!value) return entry.refuse(printable(value.error().message));
         if (value->empty()) return {};

@@ -189,7 +189,7 @@ REFUSALS = {
     "cache_transceiver_config:\n  backend: MPI": ":2: cache_transceiver_config.backend: --backend: mpi not in",
     "kv_cache_config: {dtype: fp8}": ":1: kv_cache_config.dtype: --kv-type: fp8 not in",
     "kv_cache_config: {enable_block_reuse: maybe}": "neither true nor false",
-    "gap_budget: 12,5": ":1: gap_budget: write a number without commas",
+    "gap_budget: 12,5": ":1: gap_budget: --gap-budget: write a number without commas",
     "port: 70000": ":1: port: ",
     "port: [1, 2]": ":1: port: this takes one value",
     "hostname: “localhost”": ":1: hostname: ",
