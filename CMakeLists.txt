@@ -6,11 +6,17 @@ option(BATON_PYTHON "Build the Python package" ON)
 option(BATON_TESTS "Build the tests" OFF)
 set(BATON_SANITIZE "" CACHE STRING "Value for -fsanitize, such as address,undefined or thread")
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 15)
+  message(FATAL_ERROR "Baton needs GCC 15 or later, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}. "
+    "The environment in environment.yml has one.")
+endif()
+
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 
 set(layers base transfer generation scheduling)
 if(BATON_SERVING)
+  include(cmake/Llama.cmake)
   list(APPEND layers http model openai cluster worker router measure cli)
 endif()
 foreach(layer IN LISTS layers)

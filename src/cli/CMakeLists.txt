@@ -11,5 +11,4 @@ target_link_libraries(baton PRIVATE CLI11::CLI11 yaml-cpp::yaml-cpp baton_worker
 install(TARGETS baton COMPONENT program)
 
 # For doctor, which asks ggml for its devices.
-find_package(llama CONFIG REQUIRED)
 target_link_libraries(baton PRIVATE llama)

@@ -1,4 +1,3 @@
-find_package(llama CONFIG REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 find_library(PCRE2_LIBRARY pcre2-8 REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
@@ -20,11 +19,10 @@ foreach(name IN ITEMS sandbox chat_template grammars)
 endforeach()
 target_include_directories(baton_model PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
-# Images. llama.cpp installs mtmd without a CMake target.
-find_library(MTMD_LIBRARY mtmd REQUIRED)
+# Images.
 find_library(TURBOJPEG_LIBRARY turbojpeg REQUIRED)
 find_library(EXIF_LIBRARY exif REQUIRED)
 find_library(PNG_LIBRARY png REQUIRED)
 find_library(WEBP_LIBRARY webp REQUIRED)
 target_link_libraries(baton_model PRIVATE
-  ${MTMD_LIBRARY} ${TURBOJPEG_LIBRARY} ${EXIF_LIBRARY} ${PNG_LIBRARY} ${WEBP_LIBRARY})
+  llama_mtmd ${TURBOJPEG_LIBRARY} ${EXIF_LIBRARY} ${PNG_LIBRARY} ${WEBP_LIBRARY})

@@ -28,6 +28,15 @@ std::uint32_t largest_tile(const ImageLayout& layout) {
 
 bool is_tile(const mtmd_input_chunk* chunk) { return mtmd_input_chunk_get_type(chunk) == MTMD_INPUT_CHUNK_TYPE_IMAGE; }
 
+/// Older builds of llama.cpp take no chunk here.
+bool images_look_ahead(auto* context) {
+    if constexpr (requires { mtmd_decode_use_non_causal(context); }) {
+        return mtmd_decode_use_non_causal(context);
+    } else {
+        return mtmd_decode_use_non_causal(context, nullptr);
+    }
+}
+
 const mtmd_input_chunk* find_tile(const mtmd_input_chunks* chunks, std::size_t number) {
     for (std::size_t i = 0; i < mtmd_input_chunks_size(chunks); ++i) {
         const mtmd_input_chunk* chunk = mtmd_input_chunks_get(chunks, i);
@@ -78,7 +87,7 @@ Result<> Projector::open(const std::filesystem::path& path, const llama_model& m
     return {};
 }
 
-bool Projector::looks_ahead() const { return mtmd_decode_use_non_causal(context_.get(), nullptr); }
+bool Projector::looks_ahead() const { return images_look_ahead(context_.get()); }
 
 Result<Projector::Chunks> Projector::cut_up(const Pixels& pixels) const try {
     const mtmd::bitmap bitmap(pixels.size.width, pixels.size.height, pixels.rgb.data());

@@ -1,5 +1,4 @@
 find_package(Python REQUIRED COMPONENTS Interpreter)
-find_package(llama CONFIG REQUIRED)
 
 file(GLOB generator ${PROJECT_SOURCE_DIR}/tests/support/tiny_*.py)
 set(tiny_model ${CMAKE_CURRENT_BINARY_DIR}/tiny.gguf)
