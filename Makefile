@@ -3,7 +3,7 @@
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
 PREFIX := $(CURDIR)/.conda
 export PATH := $(PREFIX)/bin:$(PATH)
-export LLAMA_PREFIX
+export CONDA LLAMA_PREFIX
 
 # The builds of llama.cpp to try in turn, when .conda is made. Both have Vulkan.
 LLAMA_BUILD ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),cuda cpu,cpu)
@@ -16,7 +16,7 @@ CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.cu')
 # The tests load NIXL from its own wheel, whose dependencies would bring PyTorch.
 NIXL := build/nixl/.nixl_cu12.mesonpy.libs/libnixl_capi.so
 
-.PHONY: run build test test-all sanitize gpu-check lint format configure clean
+.PHONY: run build test test-all test-install wheel sanitize gpu-check lint format configure clean
 
 # make run ARGS="model.gguf --port 8080"
 run: build
@@ -35,6 +35,13 @@ test: build $(NIXL)
 # The same, and the tests that are marked as slow.
 test-all: MARKERS =
 test-all: test
+
+# Every way to install, each into a new environment.
+test-install: build
+	pytest -q tests/install
+
+wheel: .conda/ready
+	packaging/transfer_wheel.sh dist
 
 # The transfer and scheduling tests, under ASan with UBSan, and under TSan.
 sanitize: .conda/ready
@@ -80,4 +87,4 @@ $(NIXL): | .conda/ready
 	touch $@
 
 clean:
-	rm -rf .conda build
+	rm -rf .conda build dist

@@ -6,6 +6,7 @@ dependencies:
   - gxx=15
   - cmake=4
   - ninja
+  - pkg-config
   - ccache
   - llama.cpp=9222=cpu*
   - libboost-devel=1.91
@@ -23,6 +24,8 @@ dependencies:
   - gtest=1
   - nanobind=2
   - scikit-build-core
+  - auditwheel
+  - patchelf
   - hdrhistogram-c
   - python=3.12
   - pip

@@ -1,13 +1,16 @@
-find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind 2.10 CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
-nanobind_add_module(baton_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+# A wheel uses the stable ABI, so one serves every Python from 3.12 on.
+nanobind_add_module(baton_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_include_directories(baton_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(baton_python PRIVATE baton_transfer)
-target_compile_options(nanobind-static PRIVATE -Wno-shadow)
+get_directory_property(nanobind_library BUILDSYSTEM_TARGETS)
+list(REMOVE_ITEM nanobind_library baton_python)
+target_compile_options(${nanobind_library} PRIVATE -Wno-shadow)
 
 # With this build folder on PYTHONPATH, the package works without being installed.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/baton)
