@@ -27,7 +27,8 @@ build: configure
 	cmake --install build/release > build/release/install.log
 
 test: export BATON_NIXL_LIBRARY = $(CURDIR)/$(NIXL)
-test: build $(NIXL)
+test: export PATH := $(PATH):$(CURDIR)/build/browser/bin:$(CURDIR)/build/promtool
+test: build $(NIXL) build/browser build/promtool
 	cmake --build build/release -j $(JOBS)
 	ctest --test-dir build/release --output-on-failure
 	pytest -q -m "$(MARKERS)"
@@ -70,6 +71,13 @@ format: .conda/ready
 
 configure: .conda/ready
 	cmake --preset release --log-level=warning -U "llama_*" -U "ggml_DIR" -U "GGML_*"
+
+build/browser:
+	"$(CONDA)" create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge firefox geckodriver
+
+# With no apt and no promtool on the PATH, one test is skipped.
+build/promtool:
+	if command -v apt-get > /dev/null; then scripts/get_promtool.sh $@/promtool; fi
 
 $(NIXL): | .conda/ready
 	.conda/bin/python -m pip install --quiet --no-deps --upgrade --target build/nixl nixl-cu12==1.4.1

@@ -13,6 +13,7 @@ dependencies:
   - cli11=2
   - yaml-cpp=0.8
   - spdlog=1
+  - prometheus-cpp=1.3
   - xxhash=0.8
   - pcre2=10
   - openssl=3
@@ -41,6 +42,8 @@ dependencies:
   - libparquet
   - openai=2
   - pytest
+  - prometheus_client
+  - selenium=4
   - mesa-lavapipe
   - ruff
   - mypy

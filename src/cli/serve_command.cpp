@@ -31,6 +31,7 @@ Result<std::vector<Launch>> plan(const Serve& serve, Setup& setup) {
         const std::string flag = std::format("--{}", servers.role);
         if (own.contains(flag)) servers.count = serve.command->get_option(flag)->as<std::uint32_t>();
         typed.at(i) = given_flags(serve.worker_groups);
+        typed.at(i)["--log-level"] = serve.router.front.log_level;
         typed.at(i)["--cluster-key-file"] = serve.router.front.cluster_key_file;
         if (own.contains(flag + "-device")) typed.at(i)["--device"] = own.at(flag + "-device");
     }

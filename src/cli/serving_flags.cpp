@@ -55,6 +55,9 @@ CLI::App* add_front_flags(CLI::App& command, cluster::FrontSettings& settings, K
                       "The secret that routers and workers share; made if it does not exist");
     group->add_option("--image-hosts", settings.image_hosts,
                       "HOST or HOST:PORT, with commas between, from which clients may have images fetched");
+    add_choice<std::string>(*group, "--log-level", settings.log_level,
+                            {{"error", "error"}, {"warn", "warn"}, {"info", "info"}, {"debug", "debug"}},
+                            "What is logged; info has a line for each request. Default: BATON_LOG, or info");
     group
         ->add_option("--drain-timeout", settings.drain_timeout_seconds,
                      "Seconds that requests get to finish after SIGTERM; SIGINT gives none")

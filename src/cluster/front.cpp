@@ -1,5 +1,7 @@
 #include "cluster/front.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <boost/json/array.hpp>
 #include <boost/json/object.hpp>
 #include <boost/json/serialize.hpp>
@@ -40,6 +42,7 @@ Result<> check_health(const ClusterView& view) {
 }  // namespace
 
 Result<std::unique_ptr<http::Server>> open_front(EventLoop& loop, const FrontSettings& settings, bool serves_api) {
+    if (!settings.log_level.empty()) spdlog::set_level(spdlog::level::from_str(settings.log_level));
     http::ServerOptions options{.host = settings.host, .port = settings.port};
     if (!settings.api_key.empty()) options.api_key = settings.api_key;
     BATON_LET(server, http::Server::bind(loop.io(), options));

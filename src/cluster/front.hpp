@@ -21,10 +21,11 @@ struct FrontSettings {
     bool no_api_key = false;
     std::filesystem::path cluster_key_file;
     std::string image_hosts;
+    std::string log_level;  ///< Empty to leave it as BATON_LOG has it.
     double drain_timeout_seconds = 30;
 };
 
-/// Listens. Off loopback, one that `serves_api` needs a key, or the flag that waives it.
+/// Sets the log level, and listens. Off loopback, one that `serves_api` needs a key, or the flag that waives it.
 Result<std::unique_ptr<http::Server>> open_front(EventLoop& loop, const FrontSettings& settings, bool serves_api);
 
 struct ClusterView {

@@ -1,1 +1,1 @@
-baton_layer(router PUBLIC baton_cluster baton_openai)
+baton_layer(router PUBLIC baton_cluster baton_monitoring baton_openai)

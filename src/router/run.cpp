@@ -6,6 +6,7 @@
 #include <future>
 
 #include "cluster/drain.hpp"
+#include "monitoring/routes.hpp"
 #include "openai/api.hpp"
 #include "router/router.hpp"
 #include "router/settings.hpp"
@@ -74,6 +75,7 @@ Result<generation::ImageLayout> lay_out_image(cluster::EventLoop& loop, Members&
 }  // namespace
 
 Result<> run(const Settings& settings) {
+    monitoring::Recorder recorder;
     cluster::EventLoop loop;
     BATON_LET(key, cluster::load_cluster_key(settings.front.cluster_key_file));
     BATON_LET(server, cluster::open_front(loop, settings.front, true));
@@ -86,13 +88,18 @@ Result<> run(const Settings& settings) {
     std::atomic<bool> stopped = false;
     const auto lay_out = [&](generation::ImageSize size) { return lay_out_image(loop, members, stopped, size); };
     openai::Api api(loop.io(), *server, router, {lay_out, settings.front.image_hosts});
+    api.report_to(recorder);
     loader.emplace(loop, api);
 
     cluster::accept_links(*server, cluster::join_path, std::bind_front(&Members::accept, &members));
     auto state = cluster::State::serving;
-    cluster::mount_status(*server, [&] {
+    const auto view = [&] {
         return cluster::ClusterView{loader->loaded() && members.can_decode(), members.workers(), state};
-    });
+    };
+    cluster::mount_status(*server, view);
+    const monitoring::Sources sources{monitoring::Node::router, recorder, view};
+    const monitoring::MetricsRoutes metrics(loop, *server, settings.front, sources);
+    monitoring::mount_page(*server, sources);
     cluster::announce(settings.front, *server);
     cluster::Drain drain(loop, *server, settings.front);
     auto outcome = loop.run([&] {

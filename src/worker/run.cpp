@@ -13,6 +13,7 @@
 #include "baton/capabilities.hpp"
 #include "cluster/drain.hpp"
 #include "model/vocabulary.hpp"
+#include "monitoring/routes.hpp"
 #include "openai/api.hpp"
 #include "worker/loaded_model.hpp"
 #include "worker/proxied_steps.hpp"
@@ -99,6 +100,7 @@ Result<> run(const Settings& settings) {
     // Behind a router the API would be a way round the router's key.
     const bool serves_api = routers.empty();
 
+    monitoring::Recorder recorder;
     cluster::EventLoop loop;
     BATON_LET(key, cluster::load_cluster_key(settings.front.cluster_key_file));
     BATON_LET(server, cluster::open_front(loop, settings.front, serves_api));
@@ -122,7 +124,8 @@ Result<> run(const Settings& settings) {
                               agent,
                               *model.runner,
                               model.weights->vocabulary_size(),
-                              from_seconds(settings.model.stall_timeout_seconds)};
+                              from_seconds(settings.model.stall_timeout_seconds),
+                              recorder};
     BATON_LET(worker, Worker::start(parts, self));
 
     generation::LayOutImage lay_out;
@@ -135,15 +138,20 @@ Result<> run(const Settings& settings) {
                                                     &model.weights->model()));
         api.emplace(loop.io(), *server, *worker, openai::ImageSources{lay_out, settings.front.image_hosts}, &steps)
             .serve(served);
+        api->report_to(recorder);
     }
-    Services services(loop, key, *worker, held, std::move(metadata), lay_out);
+    Services services(loop, key, *worker, held, recorder, std::move(metadata), lay_out);
     cluster::accept_links(*server, cluster::serve_path, std::bind_front(&Services::accept, &services));
     cluster::Description shown;
-    cluster::mount_status(*server, [&] {
+    const auto view = [&] {
         shown = worker->description();
         held.add_to(shown.load);
         return cluster::ClusterView{true, {&shown}, shown.state};
-    });
+    };
+    cluster::mount_status(*server, view);
+    const monitoring::Sources sources{monitoring::Node::worker, recorder, view};
+    const monitoring::MetricsRoutes metrics(loop, *server, settings.front, sources);
+    if (serves_api) monitoring::mount_page(*server, sources);
     for (const http::Url& router : routers) services.join(router);
 
     spdlog::info("worker {} has {} loaded on {}, with {} tokens of KV cache at {} bytes each", self.id, self.model_name,

@@ -13,11 +13,12 @@ constexpr std::chrono::milliseconds rejoin_delay{250};
 }  // namespace
 
 Services::Services(cluster::EventLoop& loop, const cluster::ClusterKey& key, Worker& worker, HeldContexts& held,
-                   std::string model_metadata, generation::LayOutImage lay_out_image)
+                   generation::Observer& observer, std::string model_metadata, generation::LayOutImage lay_out_image)
     : loop_(loop),
       key_(key),
       worker_(worker),
       held_(held),
+      observer_(observer),
       model_metadata_(std::move(model_metadata)),
       lay_out_image_(std::move(lay_out_image)) {
     worker.report_to([this](const cluster::Message& message) {
@@ -74,8 +75,11 @@ void Services::on_message(Client& client, cluster::Message message) {
     };
     std::visit(Overloaded{
                    [&](cluster::Generate& generate) {
-                       client.answers[generate.id] = worker_.generate(
-                           std::move(generate.request), std::move(generate.prefill), replies_to(generate.id));
+                       const auto answer = [&](generation::Request request, generation::Sink sink) {
+                           return worker_.generate(std::move(request), std::move(generate.prefill), std::move(sink));
+                       };
+                       client.answers[generate.id] = observer_.observe(Clock::now(), std::move(generate.request),
+                                                                       replies_to(generate.id), answer);
                    },
                    [&](cluster::Prefill& prefill) {
                        const std::uint64_t id = prefill.id;

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "cluster/link.hpp"
+#include "generation/observer.hpp"
 #include "worker/held_contexts.hpp"
 
 namespace baton::worker {
@@ -17,7 +18,7 @@ class Services {
 public:
     /// `lay_out_image` is empty if there is no projector.
     Services(cluster::EventLoop& loop, const cluster::ClusterKey& key, Worker& worker, HeldContexts& held,
-             std::string model_metadata, generation::LayOutImage lay_out_image);
+             generation::Observer& observer, std::string model_metadata, generation::LayOutImage lay_out_image);
 
     void accept(const cluster::Caller& caller);
 
@@ -55,6 +56,7 @@ private:
     const cluster::ClusterKey& key_;
     Worker& worker_;
     HeldContexts& held_;
+    generation::Observer& observer_;
     std::string model_metadata_;
     generation::LayOutImage lay_out_image_;
     std::list<std::future<void>> laying_out_;  ///< A router asks for only a few at once.

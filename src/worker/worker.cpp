@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "base/overloaded.hpp"
+#include "monitoring/recorder.hpp"
 #include "transfer/transport.hpp"
 
 namespace baton::worker {
@@ -80,6 +81,7 @@ Worker::Prefilling Worker::prefill(cluster::Prefill request, std::function<void(
         BATON_TRY(generation::compare(self_.fingerprint, "it", request.fingerprint, "this worker"));
         return check_prompt(request.wanted.tokens, request.wanted.images);
     }();
+    parts_.recorder.observe_prefill(request.wanted, on_offer, on_error);
     const JobId job = ++last_job_;
     Open entry{.request_id = request.wanted.request_id,
                .on_offer = std::move(on_offer),

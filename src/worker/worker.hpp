@@ -9,6 +9,10 @@
 #include "worker/grammar_compiler.hpp"
 #include "worker/prefill_client.hpp"
 
+namespace baton::monitoring {
+class Recorder;
+}
+
 namespace baton::worker {
 
 /// One model at work: it answers requests, or reads prompts for other workers. I/O thread only.
@@ -22,6 +26,7 @@ public:
         generation::Runner& runner;
         std::uint32_t vocabulary_size;
         Duration stall_timeout;
+        monitoring::Recorder& recorder;
     };
 
     /// Blocks until the model is warm. It fills in the description's load and transfer metadata.

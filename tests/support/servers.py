@@ -56,10 +56,10 @@ class Node:
         [message] = re.findall(r"^error: (.*)", self.output, re.MULTILINE | re.DOTALL)
         return message
 
-    def send(self, path, body=None):
+    def send(self, path, body=None, headers=None):
         """Sends a request, and returns the connection without waiting for the answer."""
         connection = http.client.HTTPConnection(self.host, self.port, timeout=300)
-        headers = {"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}
+        headers = (headers or {}) | ({"Authorization": f"Bearer {self.api_key}"} if self.api_key else {})
         connection.request("GET" if body is None else "POST", path, body and json.dumps(body), headers)
         return connection
 
