@@ -1,10 +1,10 @@
 #include "openai/images.hpp"
 
-#include <openssl/evp.h>
 #include <openssl/sha.h>
 
 #include <array>
 
+#include "base/base64.hpp"
 #include "base/error.hpp"
 #include "base/random.hpp"
 #include "http/error_response.hpp"
@@ -28,15 +28,9 @@ Result<std::string> read_data_url(std::string_view url) {
     if (comma == std::string_view::npos || !url.substr(0, comma).ends_with(";base64")) {
         return fail(Errc::invalid_argument, "the image's URL must be like data:image/png;base64,...");
     }
-    const std::string_view text = url.substr(comma + 1);
-    std::string file(text.size(), '\0');
-    const int length =
-        EVP_DecodeBlock(reinterpret_cast<unsigned char*>(file.data()),
-                        reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
-    const int padding = text.ends_with("==") ? 2 : static_cast<int>(text.ends_with('='));
-    if (length < padding) return fail(Errc::invalid_argument, "the image's URL does not hold valid base64");
-    file.resize(length - padding);
-    return file;
+    auto file = from_base64(url.substr(comma + 1));
+    if (!file) return fail(Errc::invalid_argument, "the image's URL does not hold valid base64");
+    return std::move(*file);
 }
 
 /// The tokens of its tiles spell out the file's hash, so whatever compares prompts compares their images too.
