@@ -59,7 +59,11 @@ cluster::Link::Handlers Services::handlers_for(Clients::iterator client) {
                 const bool was_router = client->is_router;
                 clients_.erase(client);
                 if (was_router) tell_standing();
-                if (joined != nullptr) on_router_lost(*joined, error);
+                if (joined != nullptr) return on_router_lost(*joined, error);
+                // It will call again and again.
+                if (error.code == Errc::incompatible && std::exchange(refusal_, error.message) != error.message) {
+                    spdlog::warn("refused a caller: {}", error.message);
+                }
             }};
 }
 

@@ -62,6 +62,7 @@ private:
     std::list<std::future<void>> laying_out_;  ///< A router asks for only a few at once.
     std::list<Joined> joined_;
     Clients clients_;
+    std::string refusal_;  ///< The last that was logged.
 };
 
 }  // namespace baton::worker
