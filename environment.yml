@@ -44,6 +44,8 @@ dependencies:
   - pytest
   - prometheus_client
   - selenium=4
+  - pyyaml
+  - etcd
   - mesa-lavapipe
   - ruff
   - mypy

@@ -24,6 +24,13 @@ Result<std::string> router_url(const cluster::FrontSettings& router, const std::
     return url.to_string();
 }
 
+/// Whether the file's router will dial a worker that listens here.
+bool is_listed(const Setup& setup, const cluster::FrontSettings& own) {
+    return std::ranges::any_of(setup.servers, [&](const Servers& servers) {
+        return std::ranges::contains(servers.urls, http::Url{own.host, own.port});
+    });
+}
+
 Result<Flags> own_flags(const Setup& setup, const Flags& typed) {
     const auto role = typed.find("--role");
     if (role != typed.end() || !setup.has_sections) {
@@ -52,8 +59,12 @@ Result<> become_worker(const std::filesystem::path& file, Flags typed) {
     Flags front = front_flags(setup.router);
     if (setup.has_sections) {
         // In a cluster's file the address is the router's.
-        if (!flags.contains("--join")) {
-            BATON_LET(url, router_url(front_settings(front), front_settings(flags).host));
+        const cluster::FrontSettings own = front_settings(flags);
+        const bool has_a_way = flags.contains("--join") || flags.contains("--etcd") || front.contains("--etcd");
+        if (!has_a_way && flags.contains("--port") && is_listed(setup, own)) {
+            flags["--behind-router"] = "true";
+        } else if (!has_a_way) {
+            BATON_LET(url, router_url(front_settings(front), own.host));
             flags["--join"] = url;
         }
         front.erase("--host");

@@ -30,8 +30,10 @@ struct Declarations {
 
 std::pair<cluster::FrontSettings, Flags> parse_front(const Flags& flags) {
     cluster::FrontSettings front = router::Settings().front;
+    cluster::EtcdSettings etcd;
     CLI::App command;
     add_front_flags(command, front);
+    add_etcd_flags(command, etcd);
     fill_flags(command, flags);
     return {front, given_flags({&command})};
 }
@@ -42,6 +44,7 @@ std::vector<Setting> declared_settings() {
     const auto all = std::make_shared<Declarations>();
     add_front_flags(all->for_router, all->router.front, &all->keys);
     add_routing_flags(all->for_router, all->router, &all->keys);
+    add_discovery_flags(all->for_router, all->router.discovery, &all->keys);
     add_model_argument(all->for_workers, all->model, &all->keys);
     add_device_flags(all->for_workers, all->worker.devices);
     add_model_flags(all->for_workers, all->worker, &all->keys);

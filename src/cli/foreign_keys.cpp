@@ -22,12 +22,12 @@ constexpr std::string_view meaningless =
     "kv_cache_config.enable_partial_reuse kv_cache_config.event_buffer_max_size "
     "kv_cache_config.free_gpu_memory_fraction kv_cache_config.tokens_per_block kv_cache_config.use_kv_cache_manager_v2 "
     "drop_inflight_requests_on_shutdown serve_graceful_shutdown_timeout_s "
+    "disagg_cluster.heartbeat_interval_sec disagg_cluster.minimal_instances "
     "router.max_batch_size router.tokens_per_block router.use_tokens";
 
 }  // namespace
 
 std::vector<ForeignKey> foreign_keys() {
-    constexpr std::string_view discovery = "there is no store of servers: workers join a router with --join";
     constexpr std::string_view drafts = "there is no speculative decoding";
     constexpr std::string_view adapters = "there are no LoRA adapters; merge the adapter into the model";
     constexpr std::string_view context = "a prompt is not divided among devices";
@@ -35,9 +35,8 @@ std::vector<ForeignKey> foreign_keys() {
     constexpr std::string_view from_model = "the model's own file decides that";
     constexpr std::string_view headers = "workers are chosen by a prompt's cached prefix, not by headers";
     std::vector<ForeignKey> keys{
-        {"disagg_cluster", discovery},
-        {"disagg_coordinator_url", discovery},
-        {"server_type", discovery},
+        {"disagg_coordinator_url", "routers share workers without a coordinator"},
+        {"server_type", "name etcd in the cluster's own file, as disagg_cluster.cluster_uri"},
         {"speculative_config", drafts},
         {"decoding_config", drafts},
         {"enable_lora", adapters, "false"},

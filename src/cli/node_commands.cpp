@@ -14,7 +14,7 @@ namespace baton::cli {
 
 void add_worker_command(CLI::App& app, Action& action) {
     using cluster::Role;
-    CLI::App* command = app.add_subcommand("worker", "Run one worker. Without --join it is a complete server");
+    CLI::App* command = app.add_subcommand("worker", "Run one worker. By itself it is a complete server");
     command->footer(
         "Examples:\n"
         "  baton worker model.gguf --port 8000\n"
@@ -33,19 +33,24 @@ void add_worker_command(CLI::App& app, Action& action) {
         ->allow_extra_args(false)
         ->type_name("URL,...")
         ->default_str("");
-    command->add_option("--advertise", settings->advertise,
-                        "HOST or HOST:PORT at which other workers reach this one. Default: where it listens");
+    command->add_flag("--behind-router", settings->behind_router,
+                      "Serve only the routers that dial this worker, and not the API, as --join and --etcd imply");
+    command->add_option(
+        "--advertise", settings->advertise,
+        "HOST or HOST:PORT at which routers and other workers reach this one. Default: where it listens");
     command->add_option("--transfer-port", settings->transfer_port,
                         "The port from which a prefill worker's KV cache is read; 0 takes any free one");
     command->add_flag("--plaintext", settings->plaintext,
                       "Send the KV cache between machines unencrypted, if the other worker has this flag too");
     CLI::App* front = add_front_flags(*command, settings->front);
-    front->get_option("--port")->default_str("8000, or 0 with --join");
+    front->get_option("--port")->default_str("8000, or 0 with --join or --etcd");
+    add_etcd_flags(*command, settings->etcd);
     add_device_flags(*command, settings->model.devices);
     add_model_flags(*command, settings->model);
 
     command->callback([=, &action] {
-        if (front->count("--port") == 0 && settings->join.empty()) settings->front.port = router::Settings().front.port;
+        const bool gives_its_port = !settings->join.empty() || !settings->etcd.endpoints.empty();
+        if (front->count("--port") == 0 && !gives_its_port) settings->front.port = router::Settings().front.port;
         action = [=]() -> Result<int> {
             if (!config->empty()) return become_worker(*config, given_flags({command})).transform([] { return 0; });
             BATON_LET(file, find_model_file(*model));
@@ -60,21 +65,28 @@ void add_worker_command(CLI::App& app, Action& action) {
 }
 
 void add_router_command(CLI::App& app, Action& action) {
-    CLI::App* command = app.add_subcommand("router", "Run one router, which workers then join");
+    CLI::App* command = app.add_subcommand("router", "Run one router, which finds workers or is joined by them");
     command->footer(
         "Examples:\n"
+        "  BATON_API_KEY=secret baton router --host 0.0.0.0 --port 8000\n"
         "  baton router -c cluster.yaml\n"
-        "  BATON_API_KEY=secret baton router --host 0.0.0.0 --port 8000");
+        "  baton router --workers 10.0.0.2:8000,10.0.0.3:8000\n"
+        "  baton router --etcd 10.0.0.9:2379");
     const auto settings = std::make_shared<router::Settings>();
     const auto config = std::make_shared<std::string>();
     add_config_flag(*command, *config);
     add_front_flags(*command, settings->front);
     add_routing_flags(*command, *settings);
+    add_discovery_flags(*command, settings->discovery);
     command->callback([=, &action] {
         action = [=]() -> Result<int> {
             BATON_LET(setup, read_setup(*config));
             show_notes(setup);
+            const bool lists_its_own = command->count("--workers") > 0;
             fill_router_flags(*command, setup);
+            for (const Servers& servers : setup.servers) {
+                if (!lists_its_own) settings->discovery.listed.append_range(servers.urls);
+            }
             return router::run(*settings).transform([] { return 0; });
         };
     });

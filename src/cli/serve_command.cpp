@@ -44,6 +44,13 @@ Result<std::vector<Launch>> plan(const Serve& serve, Setup& setup) {
 
 Result<int> run(const Serve& serve) {
     BATON_LET(setup, read_setup(serve.config));
+    for (const char* flag : {"--etcd", "--workers", "--workers-dns"}) {
+        if (!setup.router.contains(flag)) continue;
+        return fail(Errc::invalid_argument,
+                    "{} says where to find workers ({}), and baton serve starts its own; use baton router and baton "
+                    "worker",
+                    serve.config, flag);
+    }
     show_notes(setup);
     fill_router_flags(*serve.command, setup);
     const cluster::FrontSettings& front = serve.router.front;

@@ -17,6 +17,23 @@ void in_file(Keys* keys, const Key& key, CLI::Option* option) {
     if (keys != nullptr) (*keys)[option->get_name()] = key;
 }
 
+CLI::Option* add_endpoints(CLI::App& group, const std::string& flag, std::vector<http::Url>& urls,
+                           const std::string& help,
+                           Result<http::Url> (*parse)(std::string_view) = cluster::parse_endpoint) {
+    const auto take = [&urls, flag, parse](const std::vector<std::string>& texts) {
+        urls.clear();
+        for (const std::string& text : texts) {
+            const auto url = parse(text);
+            if (!url) throw CLI::ValidationError(flag, url.error().message);
+            urls.push_back(*url);
+        }
+    };
+    return group.add_option_function<std::vector<std::string>>(flag, take, help)
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("HOST:PORT,...");
+}
+
 }  // namespace
 
 void add_model_argument(CLI::App& command, std::string& model, Keys* keys) {
@@ -93,6 +110,29 @@ CLI::App* add_routing_flags(CLI::App& command, router::Settings& settings, Keys*
         ->add_option("--worker-wait", settings.worker_wait_seconds,
                      "Seconds that requests wait for a decode worker after the last was lost")
         ->check(CLI::Range(0.0, 1e6));
+    return group;
+}
+
+CLI::App* add_etcd_flags(CLI::App& command, cluster::EtcdSettings& settings, Keys* keys) {
+    CLI::App* group = command.add_option_group("Finding each other");
+    in_file(keys, {"disagg_cluster.cluster_uri", translate::etcd_uri},
+            add_endpoints(*group, "--etcd", settings.endpoints,
+                          "Members of an etcd, in which workers register and routers find them",
+                          cluster::parse_etcd_endpoint));
+    in_file(keys, {"disagg_cluster.cluster_name"},
+            group->add_option("--cluster-name", settings.cluster_name, "Keeps clusters apart that share an etcd"));
+    in_file(keys, {"disagg_cluster.inactive_timeout_sec"},
+            group->add_option("--etcd-lease", settings.lease_seconds, "Seconds that etcd remembers a silent worker")
+                ->check(CLI::Range(2, 3600)));
+    return group;
+}
+
+CLI::App* add_discovery_flags(CLI::App& command, cluster::DiscoverySettings& settings, Keys* keys) {
+    CLI::App* group = add_etcd_flags(command, settings.etcd, keys);
+    add_endpoints(*group, "--workers", settings.listed, "Workers to dial");
+    add_endpoints(*group, "--workers-dns", settings.dns_names, "Names at each of whose addresses there is a worker");
+    group->add_option("--dns-interval", settings.dns_interval_seconds, "Seconds between lookups of --workers-dns")
+        ->check(CLI::Range(0.1, 3600.0));
     return group;
 }
 

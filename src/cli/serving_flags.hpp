@@ -24,6 +24,9 @@ void add_device_list(CLI::App& group, const std::string& flag, std::vector<std::
 // Each returns the group that it added.
 CLI::App* add_front_flags(CLI::App& command, cluster::FrontSettings& settings, Keys* keys = nullptr);
 CLI::App* add_routing_flags(CLI::App& command, router::Settings& settings, Keys* keys = nullptr);
+CLI::App* add_etcd_flags(CLI::App& command, cluster::EtcdSettings& settings, Keys* keys = nullptr);
+/// With those for etcd.
+CLI::App* add_discovery_flags(CLI::App& command, cluster::DiscoverySettings& settings, Keys* keys = nullptr);
 CLI::App* add_device_flags(CLI::App& command, model::DeviceOptions& options);
 CLI::App* add_model_flags(CLI::App& command, worker::ModelSettings& settings, Keys* keys = nullptr);
 

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "cli/suggestion.hpp"
 #include "cli/yaml_file.hpp"
+#include "cluster/discovery/settings.hpp"
 
 namespace baton::cli {
 namespace {
@@ -182,11 +183,8 @@ private:
             return entry.refuse(std::format("a role has at most {} workers", max_workers_of_a_role));
         }
         for (const std::string& text : texts) {
-            const auto url = http::parse_url(text);
+            const auto url = cluster::parse_endpoint(text);
             if (!url) return entry.refuse(url.error().message);
-            if (!url->path.empty() || !text.contains(std::format(":{}", url->port))) {
-                return entry.refuse(std::format("{:?} is not HOST:PORT", text));
-            }
             if (!urls_.insert(url->authority()).second) {
                 return entry.refuse(url->authority() + " is listed twice; mixed_servers is for workers of both roles");
             }

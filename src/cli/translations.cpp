@@ -30,6 +30,12 @@ Result<std::string> host(const std::string& text) {
     return fail(Errc::invalid_argument, "{:?} is not a host's name or address", text);
 }
 
+Result<std::string> etcd_uri(const std::string& text) {
+    if (!text.starts_with("http")) return text;
+    return fail(Errc::invalid_argument,
+                "only etcd://HOST:PORT is a store here. Without this key, workers join the router itself");
+}
+
 Result<std::string> routing(const std::string& text) {
     const std::string word = boost::to_lower_copy(text);
     if (word == "round_robin") return "round-robin";

@@ -8,6 +8,7 @@
 namespace baton::cli::translate {
 
 Result<std::string> host(const std::string& text);
+Result<std::string> etcd_uri(const std::string& text);
 Result<std::string> routing(const std::string& text);
 Result<std::string> backend(const std::string& text);
 Result<std::string> cache_type(const std::string& text);

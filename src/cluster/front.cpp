@@ -61,6 +61,8 @@ void mount_status(http::Server& server, const std::function<ClusterView()>& view
         reply.send(healthy ? ok({{"status", "ok"}}) : http::error_response(healthy.error()));
     };
     server.route("GET", "/health", health, http::Access::open);
+    const auto live = [](const http::Request&, http::Reply reply) { reply.send(ok({{"status", "ok"}})); };
+    server.route("GET", "/health/live", live, http::Access::open);
     server.route("GET", "/version",
                  [](const http::Request&, http::Reply reply) { reply.send(ok({{"version", BATON_VERSION}})); });
     server.route("GET", "/cluster_info", [view](const http::Request&, http::Reply reply) {

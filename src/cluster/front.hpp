@@ -34,7 +34,7 @@ struct ClusterView {
     State state = State::serving;  ///< Of this process. It is ready only while it serves.
 };
 
-/// Mounts /health, /version and /cluster_info.
+/// Mounts /health, /health/live, /version and /cluster_info.
 void mount_status(http::Server& server, const std::function<ClusterView()>& view);
 
 /// Writes "listening on URL" to standard output, where a parent process can read the port.

@@ -17,7 +17,7 @@
 namespace baton::cluster {
 
 /// Raise it with any change to these types, or to those they hold.
-inline constexpr std::uint16_t protocol_version = 8;
+inline constexpr std::uint16_t protocol_version = 9;
 
 /// Where a worker asks to serve a router, and where it can be asked to serve.
 inline constexpr std::string_view join_path = "/baton/join";
@@ -57,6 +57,7 @@ struct Description {
     scheduling::Load load;
     std::string transfer_metadata;
     State state = State::serving;
+    bool has_open_api = false;  ///< It serves the API off loopback with no key.
 };
 
 /// Sent to routers when any of it changes.

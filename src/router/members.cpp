@@ -38,6 +38,12 @@ void Members::keep_linked(const std::set<std::string>& urls) {
     tend_listed();
 }
 
+bool Members::is_in_service(const std::string& url) const {
+    const auto listed = listed_.find(url);
+    const auto id = listed != listed_.end() ? id_of_.find(listed->second.worker) : id_of_.end();
+    return id != id_of_.end() && description(id->second).state != State::draining;
+}
+
 void Members::tend_listed() {
     std::set<std::string> linked;
     std::vector<WorkerId> done;
@@ -119,17 +125,17 @@ void Members::admit(WorkerId id, cluster::Description description) {
         // A worker that joins again has given up its old link, even if this end has not noticed.
         remove(old->second, {Errc::unavailable, "it joined again"});
     }
+    if (description.has_open_api) {
+        return refuse(id, description,
+                      {Errc::denied, "it offers its API to the network without a key; start it with --behind-router"});
+    }
     const auto same = generation::compare(description.fingerprint, "it", fingerprint_, "the cluster");
     if (id_of_.empty()) {
         fingerprint_ = description.fingerprint;
         model_ = {.name = description.model_name};
         if (!same) handlers_.on_replaced();
     } else if (!same) {
-        if (member.dialed.empty()) spdlog::warn("refused worker {}: {}", description.url, same.error().message);
-        note_trouble(member.dialed, same.error().message, refusal_pause);
-        member.link->send(cluster::Verdict{same.error()});
-        members_.erase(id);
-        return;
+        return refuse(id, description, same.error());
     }
     spdlog::info("worker {} joined from {}", description.id, description.url);
     if (const auto listed = listed_.find(member.dialed); listed != listed_.end()) listed->second.trouble.clear();
@@ -139,6 +145,14 @@ void Members::admit(WorkerId id, cluster::Description description) {
     id_of_[description.id] = id;
     member.description = std::move(description);
     update();
+}
+
+void Members::refuse(WorkerId id, const cluster::Description& description, const Error& error) {
+    Member& member = members_.at(id);
+    if (member.dialed.empty()) spdlog::warn("refused worker {}: {}", description.url, error.message);
+    note_trouble(member.dialed, error.message, refusal_pause);
+    member.link->send(cluster::Verdict{error});
+    members_.erase(id);
 }
 
 void Members::set_standing(WorkerId id, const cluster::Standing& standing) {

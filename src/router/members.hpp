@@ -45,6 +45,8 @@ public:
 
     /// Dials these workers, and again whenever one is lost. One that is no longer listed finishes its requests first.
     void keep_linked(const std::set<std::string>& urls);
+    /// Whether the worker at this listed URL is linked, and not about to leave.
+    [[nodiscard]] bool is_in_service(const std::string& url) const;
 
     /// Nothing happens if it has left.
     void send(WorkerId id, const cluster::Message& message);
@@ -80,6 +82,7 @@ private:
     void note_trouble(const std::string& url, const std::string& trouble, Duration pause);
     void on_message(WorkerId id, cluster::Message message);
     void admit(WorkerId id, cluster::Description description);
+    void refuse(WorkerId id, const cluster::Description& description, const Error& error);
     void set_standing(WorkerId id, const cluster::Standing& standing);
     void remove(WorkerId id, const Error& error);
     void update();

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <future>
 
+#include "cluster/discovery/source.hpp"
 #include "cluster/drain.hpp"
 #include "monitoring/routes.hpp"
 #include "openai/api.hpp"
@@ -92,6 +93,9 @@ Result<> run(const Settings& settings) {
     loader.emplace(loop, api);
 
     cluster::accept_links(*server, cluster::join_path, std::bind_front(&Members::accept, &members));
+    const auto found =
+        cluster::follow_all(loop, key, settings.discovery, std::bind_front(&Members::is_in_service, &members),
+                            std::bind_front(&Members::keep_linked, &members));
     auto state = cluster::State::serving;
     const auto view = [&] {
         return cluster::ClusterView{loader->loaded() && members.can_decode(), members.workers(), state};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cluster/discovery/settings.hpp"
 #include "cluster/front.hpp"
 #include "scheduling/placement.hpp"
 
@@ -7,6 +8,7 @@ namespace baton::router {
 
 struct Settings {
     cluster::FrontSettings front{.port = 8000};
+    cluster::DiscoverySettings discovery;
     scheduling::Routing routing = scheduling::Routing::prefix;
     scheduling::LocalPrefill local_prefill = scheduling::LocalPrefill::automatic;
     scheduling::PlacementOverrides overrides;

@@ -11,6 +11,7 @@
 #include "base/machine.hpp"
 #include "base/random.hpp"
 #include "baton/capabilities.hpp"
+#include "cluster/discovery/registration.hpp"
 #include "cluster/drain.hpp"
 #include "model/vocabulary.hpp"
 #include "monitoring/routes.hpp"
@@ -24,7 +25,8 @@ namespace {
 
 constexpr unsigned seconds_to_end = 10;
 
-/// Where other workers should dial this one. Of several interfaces, that is the one that leads to a router.
+/// Where other workers should dial this one. Of several interfaces, that is the one that leads to a router,
+/// or to etcd.
 Result<http::Url> own_url(const Settings& settings, std::uint16_t port, std::span<const http::Url> routers) {
     if (!settings.advertise.empty()) {
         BATON_LET(addresses, Address::resolve(settings.advertise, port));
@@ -97,27 +99,30 @@ Result<> run(const Settings& settings) {
         const auto is_same = [&](const http::Url& other) { return other.to_string() == url.to_string(); };
         if (std::ranges::none_of(routers, is_same)) routers.push_back(url);
     }
+    const bool uses_etcd = !settings.etcd.endpoints.empty();
     // Behind a router the API would be a way round the router's key.
-    const bool serves_api = routers.empty();
+    const bool serves_api = routers.empty() && !uses_etcd && !settings.behind_router;
 
     monitoring::Recorder recorder;
     cluster::EventLoop loop;
     BATON_LET(key, cluster::load_cluster_key(settings.front.cluster_key_file));
     BATON_LET(server, cluster::open_front(loop, settings.front, serves_api));
-    BATON_LET(url, own_url(settings, server->port(), routers));
+    BATON_LET(url, own_url(settings, server->port(), routers.empty() ? settings.etcd.endpoints : routers));
     BATON_LET(model, load_model(settings.model_file, settings.model));
     BATON_LET(metadata, model::read_metadata(settings.model_file));
     machine::return_free_memory();
 
-    const cluster::Description self{.id = std::format("{}-{}", to_string(settings.role), random_id().substr(0, 8)),
-                                    .role = settings.role,
-                                    .url = url.to_string(),
-                                    .pid = static_cast<std::uint32_t>(getpid()),
-                                    .model_name = model_name(settings),
-                                    .device = model::device_list(model.weights->devices()),
-                                    .device_layers = model.weights->device_layers(),
-                                    .fingerprint = model.fingerprint,
-                                    .capacity = model.capacity};
+    const cluster::Description self{
+        .id = std::format("{}-{}", to_string(settings.role), random_id().substr(0, 8)),
+        .role = settings.role,
+        .url = url.to_string(),
+        .pid = static_cast<std::uint32_t>(getpid()),
+        .model_name = model_name(settings),
+        .device = model::device_list(model.weights->devices()),
+        .device_layers = model.weights->device_layers(),
+        .fingerprint = model.fingerprint,
+        .capacity = model.capacity,
+        .has_open_api = serves_api && !server->is_loopback() && settings.front.api_key.empty()};
     BATON_LET(agent, Agent::create(agent_options(settings, self, url)));
     const Worker::Parts parts{loop,
                               key,
@@ -153,6 +158,8 @@ Result<> run(const Settings& settings) {
     const monitoring::MetricsRoutes metrics(loop, *server, settings.front, sources);
     if (serves_api) monitoring::mount_page(*server, sources);
     for (const http::Url& router : routers) services.join(router);
+    std::optional<cluster::Registration> registration;
+    if (uses_etcd) registration.emplace(loop, key, settings.etcd, self.id, self.url);
 
     spdlog::info("worker {} has {} loaded on {}, with {} tokens of KV cache at {} bytes each", self.id, self.model_name,
                  model.weights->placement(), self.capacity.kv_tokens, self.capacity.shape.token_bytes);
@@ -160,7 +167,7 @@ Result<> run(const Settings& settings) {
     cluster::Drain drain(loop, *server, settings.front, [&] { return worker->is_idle() && held.is_empty(); });
     auto outcome = loop.run([&] {
         worker->drain();
-        drain.begin();
+        registration ? registration->withdraw([&] { drain.begin(); }) : drain.begin();
     });
     // Ending waits for the model's current step, which a hung device would never finish.
     alarm(seconds_to_end);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cluster/discovery/settings.hpp"
 #include "cluster/front.hpp"
 #include "model/devices.hpp"
 
@@ -40,6 +41,8 @@ struct Settings {
     cluster::FrontSettings front;
     cluster::Role role = cluster::Role::both;
     std::vector<std::string> join;
+    cluster::EtcdSettings etcd;
+    bool behind_router = false;  ///< Routers dial it, having found it in a list or in DNS.
     std::string advertise;
     std::uint16_t transfer_port = 0;
     bool plaintext = false;

@@ -143,6 +143,19 @@ def test_a_worker_without_a_rank_needs_a_role(launch, write, cluster):
     eventually(lambda: addresses(router) == {ports["third"]: "decode"})
 
 
+def test_a_router_calls_the_workers_that_its_file_lists(launch, tiny, write, cluster):
+    text, ports = cluster
+    router = launch.start("router", "-c", write(text)).wait_until_listening()
+    worker = launch.start("worker", tiny(), "--role=decode", f"--port={ports['third']}", "--threads=1")
+    router.wait_for_workers(worker)
+    router.complete(prompt(5))
+
+
+def test_a_worker_that_the_file_does_not_list_joins_its_router(launch, write, cluster):
+    router = launch.start("router", "-c", write(cluster[0])).wait_until_listening()
+    router.wait_for_workers(launch.start("worker", "-c", write(cluster[0]), "--role=decode", "--port=0"))
+
+
 def test_a_file_with_no_sections_describes_one_worker(launch, tiny, write):
     file = write(f"model: {tiny()}\nport: 0\napi_key: hush\nmax_seq_len: 300\nflash_attn: no\nrouter: {{type: load}}")
     worker = launch.start("worker", "-c", file).wait_until_listening()
@@ -185,6 +198,8 @@ REFUSALS = {
     "router.type: load": ":1: router.type: put each part on its own line",
     "speculative_config: {max_draft_len: 2}": ":1: speculative_config: not supported",
     "cache_transceiver_config: {transfer_dtype: FP8}": ":1: cache_transceiver_config.transfer_dtype: not supported",
+    "disagg_cluster: {cluster_uri: 'http://localhost:1'}": ":1: disagg_cluster.cluster_uri: only etcd://",
+    "workers: [localhost:1, localhost]": ':1: workers: --workers: "localhost" is not HOST:PORT',
     "context_parallel_size: 2": ":1: context_parallel_size: not supported",
     "cache_transceiver_config:\n  backend: MPI": ":2: cache_transceiver_config.backend: --backend: mpi not in",
     "kv_cache_config: {dtype: fp8}": ":1: kv_cache_config.dtype: --kv-type: fp8 not in",

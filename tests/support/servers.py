@@ -72,6 +72,12 @@ class Node:
     def workers(self, role=None):
         return [worker for worker in self.call("/cluster_info")["workers"] if role in (None, worker["role"])]
 
+    def wait_for_workers(self, *nodes):
+        """Waits until this router is ready, with these workers and no others."""
+        pids = sorted(node.wait_until_listening().process.pid for node in nodes)
+        eventually(lambda: sorted(worker["pid"] for worker in self.workers()) == pids)
+        eventually(lambda: self.call("/cluster_info")["is_ready"])
+
     def wait_until_idle(self):
         eventually(lambda: not any(w["active_requests"] or w["kv_tokens_in_use"] for w in self.workers()), 20)
 
