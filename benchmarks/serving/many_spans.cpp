@@ -43,13 +43,16 @@ Result<double> run(std::span<char*> arguments) {
     BATON_LET(there, owner.register_memory(source, Access::read));
     BATON_LET(here, reader.register_memory(target, Access::none));
     BATON_LET(peer, reader.connect(owner.metadata()));
-    BATON_TRY(peer.flush().wait());
 
-    const Time start = Clock::now();
-    BATON_LET(local, describe(here.id(), order));
-    BATON_LET(remote, describe(there.id(), order));
-    BATON_TRY(peer.read(local, remote).wait());
-    const double taken = seconds(Clock::now() - start);
+    // The first round connects, and touches the engine's memory.
+    double taken = 0;
+    for (int round = 0; round < 2; ++round) {
+        const Time start = Clock::now();
+        BATON_LET(local, describe(here.id(), order));
+        BATON_LET(remote, describe(there.id(), order));
+        BATON_TRY(peer.read(local, remote).wait());
+        taken = seconds(Clock::now() - start);
+    }
     if (target != source) return fail(Errc::internal, "the bytes that arrived are wrong");
     return taken;
 }

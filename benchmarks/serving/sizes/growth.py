@@ -9,6 +9,7 @@ from common import print_row
 
 MOST_ROUNDS = 15
 SECONDS_A_SIZE = 0.7
+TOO_LONG_SECONDS = 2
 
 type Trial = Callable[[], float]
 """Does a job once, and returns the seconds that count."""
@@ -33,8 +34,8 @@ def timed(job: Callable[[], object]) -> Trial:
 
 def median_seconds(trials: Sequence[Trial]) -> list[float]:
     """A first round warms up, and counts only if it takes too long to repeat."""
-    deadline = time.monotonic() + SECONDS_A_SIZE
     rounds = [[trial() for trial in trials]]
+    deadline = time.monotonic() + (SECONDS_A_SIZE if sum(rounds[0]) < TOO_LONG_SECONDS else 0)
     while len(rounds) <= MOST_ROUNDS and time.monotonic() < deadline:
         rounds.append([trial() for trial in trials])
     return [statistics.median(times) for times in zip(*rounds[1:] or rounds, strict=True)]
