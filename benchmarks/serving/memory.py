@@ -9,9 +9,8 @@ from typing import Any
 
 from common import bench, launcher, llama_server, model_file, print_row
 from resident import resident_mib
+from sizes.endpoints import their_chat
 from sizes.inputs import LARGE_VOCABULARY, PLAIN_ANSWERS, chat, response_format, tiny_model
-
-from support.servers import eventually
 
 STREAMS = 8
 KV_TOKENS = 4096
@@ -35,13 +34,21 @@ def compare(name: str, model: object) -> None:
         lone = launch.lone_worker(model, *flags)
         router = launch.router("--local-prefill=never")
         workers = [launch.joined(router, model, role, *flags) for role in ("prefill", "decode")]
-        eventually(lambda: router.call("/cluster_info")["is_ready"])
-        for stage, give in (("chats", give_chats), ("and a schema", give_schema)):
-            for server in (theirs, lone, router):
-                give(server)
+
+        def report(stage: str) -> None:
             sizes = [resident_mib(node.process.pid) for node in (theirs, lone, *workers, router)]
             above = [f"{size - sizes[0]:+.0f}" for size in sizes[1:-1]]
             print_row(f"{name}, {stage}", f"{sizes[0]:.0f}", *above, f"{sizes[-1]:.0f}")
+
+        for stage, give in (("chats", give_chats), ("then a schema", give_schema)):
+            for server in (theirs, lone, router):
+                give(server)
+            report(stage)
+        long_chat = {"messages": chat(100_000)}
+        their_chat(theirs, long_chat)()
+        for server in (lone, router):
+            server.call("/tokenize", long_chat)
+        report("then a chat of 100,000 tokenised")
 
 
 def main() -> None:

@@ -1,7 +1,8 @@
 """Sends a steady mix of requests for half an hour, and prints the memory, descriptors and threads of each process.
 
-A router with a prefill and a decode worker gets every request, and so does a lone worker. The model is tiny and the
-prefix caches small, so that they are full within minutes and the run takes little of a core.
+A router with a prefill and a decode worker gets every request, and so does a lone worker. Now and then a second
+decode worker joins, and is killed while it streams. The model is tiny and the prefix caches small, so that they are
+full within minutes and the run takes little of a core.
 """
 
 import argparse
@@ -20,8 +21,10 @@ from sizes.inputs import prose, response_format, tiny_model, tools
 from support.servers import read_events
 
 CHATS = "/v1/chat/completions"
+STATUS_PATHS = ("/health", "/cluster_info", "/metrics", "/perf_metrics", "/page/state")
 AT_ONCE = 4
 REPORTS = 6
+EXCHANGES_A_KILL = 200
 
 
 def question(chance: random.Random, **options: Any) -> dict[str, Any]:
@@ -66,16 +69,25 @@ def tokenise(server: Any, chance: random.Random) -> None:
 
 
 def look(server: Any, chance: random.Random) -> None:
-    with contextlib.closing(
-        server.send(chance.choice(("/health", "/cluster_info", "/metrics", "/perf_metrics")))
-    ) as link:
-        link.getresponse().read()
+    with contextlib.closing(server.send(chance.choice(STATUS_PATHS))) as connection:
+        response = connection.getresponse()
+        assert response.read() and response.status == 200
 
 
 KINDS: list[Callable[[Any, random.Random], None]] = [
     *(conversation, stream, hang_up, new_schema),
     *(tool_call, refused, tokenise, look),
 ]
+
+
+def kill_under_streams(router: Any, victim: Any, chance: random.Random) -> int:
+    """Returns how many streams went on elsewhere."""
+    bodies = [question(chance, stream=True, max_tokens=200, ignore_eos=True) for _ in range(AT_ONCE)]
+    streams = [read_events(connection) for connection in [router.send(CHATS, body) for body in bodies]]
+    for events in streams:
+        next(events)
+    victim.process.kill()
+    return sum(list(events)[-1]["baton"].get("failovers", 0) for events in streams)
 
 
 def holdings(pid: int) -> str:
@@ -94,20 +106,22 @@ def main() -> None:
         workers = [launch.joined(router, model, role, *flags) for role in ("prefill", "decode")]
         lone = launch.lone_worker(model, *flags)
         print("Each cell is MiB with child processes / descriptors / threads.\n")
-        print_row("Minutes", "Exchanges", "Router", "Prefill", "Decode", "Lone worker", header=True)
-        start, sent = time.monotonic(), 0
+        print_row("Minutes", "Exchanges", "Failovers", "Router", "Prefill", "Decode", "Lone worker", header=True)
+        start, sent, moved = time.monotonic(), 0, 0
         for report in range(1, REPORTS + 1):
             while time.monotonic() - start < 60 * arguments.minutes * report / REPORTS:
                 chances = [random.Random(sent + n) for n in range(AT_ONCE)]
                 for server in (router, lone):
                     for done in [pool.submit(chance.choice(KINDS), server, chance) for chance in chances]:
                         done.result()
+                if sent % EXCHANGES_A_KILL == 0:
+                    moved += kill_under_streams(router, launch.joined(router, model, "decode", *flags), chances[0])
                 sent += AT_ONCE
                 time.sleep(max(0, start + sent / arguments.rate - time.monotonic()))
             for server in (router, lone):
                 server.wait_until_idle()
             sizes = (holdings(node.process.pid) for node in (router, *workers, lone))
-            print_row(f"{(time.monotonic() - start) / 60:.0f}", f"{sent:,}", *sizes)
+            print_row(f"{(time.monotonic() - start) / 60:.0f}", f"{sent:,}", moved, *sizes)
 
 
 if __name__ == "__main__":

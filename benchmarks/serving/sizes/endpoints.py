@@ -14,6 +14,7 @@ CHATS, COMPLETIONS = "/v1/chat/completions", "/v1/completions"
 PROMPT_TOKENS = (100, 10_000, 100_000)
 ANSWER_TOKENS = (10, 1000, 10_000)
 TOOLS = (1, 100, 1000)
+RECORDS = 1000
 HELLO = [{"role": "user", "content": "Hello"}]
 
 type Body = dict[str, Any]
@@ -31,6 +32,10 @@ def request(server: Any, path: str, body: Body | None = None, expected: bytes = 
         assert response.status == 200 and expected in reply, reply[-500:]
 
     return timed(exchange)
+
+
+def getting(server: Any, path: str, when: str = "") -> Case:
+    return Case(f"`{path}`{when}", (1,), lambda _: request(server, path))
 
 
 def their_chat(server: Any, body: Body) -> Trial:
@@ -54,8 +59,7 @@ def prompts(launch: Any) -> Iterator[Case]:
 
     for path in ("/health", "/v1/models"):
         yield both(f"`{path}`", (1,), path, lambda _: None)
-    for path in ("/cluster_info", "/tokenizer_info", "/health_generate"):
-        yield Case(f"`{path}`", (1,), lambda _: request(ours, path))  # noqa: B023
+    yield from (getting(ours, path) for path in ("/cluster_info", "/tokenizer_info", "/health_generate"))
     yield Case(
         "`/tokenize`: tokens",
         PROMPT_TOKENS,
@@ -107,3 +111,7 @@ def answers(launch: Any) -> Iterator[Case]:
         "A streamed tool call: tokens", ANSWER_TOKENS, lambda n: repeat(call(n), b'"tool_calls"', tools=tools(1))
     )
     yield Case("10,000 tokens: stop strings", (1, 3, 30), lambda n: repeat(prose(10_000), stream=False, stop=stops(n)))
+    for _ in range(RECORDS):
+        first_token(COMPLETIONS, prompt=[300])()
+    for path in ("/metrics", "/perf_metrics", "/page/state"):
+        yield getting(router, path, f", after {RECORDS:,} requests")
