@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t least_paired_bytes = 256 << 10;
 
 /// Longer than the pause between two segments of a transfer.
-constexpr std::chrono::microseconds spin_before_sleep{60};
+constexpr std::chrono::microseconds helper_spin{60};
 
 class Helper {
 public:
@@ -53,7 +53,7 @@ private:
         for (;;) {
             const int seen = offers_;
             if (advance(State::offered, State::copying)) copy();
-            const Time until = Clock::now() + spin_before_sleep;
+            const Time until = Clock::now() + helper_spin;
             while (offers_ == seen && Clock::now() < until) std::this_thread::yield();
             offers_.wait(seen);
         }
