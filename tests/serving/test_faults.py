@@ -1,5 +1,6 @@
 """What goes wrong between workers costs time, never the answer, and leaves no KV in use."""
 
+import os
 import random
 import signal
 import struct
@@ -9,7 +10,8 @@ import pytest
 
 from support.answers import assert_sound, prompt
 from support.relay import Relay
-from support.servers import completion, eventually, free_port, read_events, read_json
+from support.servers import completion, eventually, free_port, read_json
+from support.tiny_models import CACHE_KINDS
 
 LONG = prompt(5000)
 
@@ -93,18 +95,21 @@ def test_chunks_that_nobody_collects_expire(launch, tiny, router):
     assert_sound(reply, launch.lone_worker(tiny()).complete(LONG))
 
 
-def test_a_dead_decode_worker_fails_its_requests_and_frees_the_prefill_worker(launch, tiny, router):
-    decode = launch.joined(router, tiny(), "decode")
-    launch.joined(router, tiny(), "prefill")
-    stream = read_events(router.send("/v1/completions", completion(prompt(5), max_tokens=8000, stream=True)))
-    next(stream)
-    waiting = router.send("/v1/completions", completion(LONG))
-    eventually(lambda: router.workers("prefill")[0]["kv_tokens_in_use"] >= len(LONG) - 1)
-    decode.process.kill()
-    assert "was lost" in read_json(waiting, 503)["error"]["message"]
-    assert "was lost" in list(stream)[-1]["error"]["message"]
+@pytest.mark.parametrize("architecture", CACHE_KINDS)
+def test_a_hand_off_that_fails_goes_on_from_another_prefill_worker(launch, tiny, router, architecture):
+    model = tiny(architecture=architecture)
+    launch.joined(router, model, "decode")
+    for _ in range(2):
+        # With no attention, it would be done before it could be killed.
+        launch.joined(router, model, "prefill", f"--chunk-tokens={1 if architecture == 'mamba2' else 64}")
+    connection = router.send("/v1/completions", completion(LONG))
+    [busy] = eventually(lambda: [worker for worker in router.workers("prefill") if worker["kv_tokens_cached"] > 300])
+    os.kill(busy["pid"], signal.SIGKILL)
+    reply = read_json(connection)
+    assert busy["url"] in reply["baton"]["fallback"]
+    assert reply["baton"]["transferred_tokens"] == len(LONG) - 1
+    assert_sound(reply, launch.lone_worker(model).complete(LONG))
     router.wait_until_idle()
-    router.call("/health", status=503)
 
 
 def test_a_prompt_too_long_for_the_prefill_worker_is_read_where_it_is_decoded(launch, tiny, router):

@@ -28,3 +28,33 @@ def assert_sound(reply, reference):
             best, second = sorted(theirs["top_logprobs"][step].values(), reverse=True)[:2]
             assert best - second < NOISE, f"at token {step}"
             break
+
+
+# As a logit_bias, it makes each token of an answer one letter of its text.
+LETTERS = dict.fromkeys(range(ord("a"), ord("z") + 1), 100)
+
+
+# Over a thousand sampled tokens, an undivided worker's worst_error reaches 0.11, and one lost token gives more than 3.
+LONG_NOISE = 0.3
+
+
+def gather(events):
+    """A streamed completion's choices, as (text, log-probabilities) by index, and its `baton` field."""
+    choices = {}
+    for event in events:
+        assert "error" not in event, event
+        for part in event["choices"]:
+            text, scores = choices.get(part["index"], ("", []))
+            scores += (part.get("logprobs") or {}).get("token_logprobs", [])
+            choices[part["index"]] = (text + part["text"], scores)
+    return choices, event["baton"]
+
+
+def worst_error(whole, tokens, text, scores):
+    """How far an answer in LETTERS is from what an undivided worker makes of the same tokens.
+
+    A token that was lost or repeated, or a wrong cache, shows in the log-probabilities of those after it.
+    """
+    scored = whole.complete(tokens + list(text.encode()), echo=True, max_tokens=0, logprobs=0)
+    theirs = scored["choices"][0]["logprobs"]["token_logprobs"][len(tokens) :]
+    return max(abs(a - b) for a, b in zip(scores, theirs, strict=True))
