@@ -35,7 +35,8 @@ def test_choices_share_one_transfer_and_its_cells(launch, tiny, architecture):
 
     single = divided.complete(tokens, **DRAWN)
     reply = divided.complete(tokens, n=6, max_tokens=20, **DRAWN)
-    assert reply["baton"] == single["baton"]
+    # Each piece has a header, and how a prompt is cut into pieces depends on timing.
+    assert reply["baton"]["transferred_bytes"] == pytest.approx(single["baton"]["transferred_bytes"], rel=0.01)
     assert reply["baton"]["transferred_tokens"] == 599
     assert len({choice["text"] for choice in reply["choices"]}) == 6
     assert_each_choice_is_sound(reply, tokens, whole)

@@ -1,7 +1,9 @@
 """What goes wrong between workers costs time, never the answer, and leaves no KV in use."""
 
+import itertools
 import os
 import random
+import re
 import signal
 import struct
 import time
@@ -61,26 +63,54 @@ def test_a_prefill_worker_that_dies_or_hangs_costs_only_time(launch, tiny, route
     router.wait_until_idle()
 
 
-def test_a_damaged_chunk_is_refused_and_computed_instead(launch, tiny, router):
-    def flip_a_bit(position, data):
-        if position <= 100_000 < position + len(data):
-            data[100_000 - position] ^= 1
+def flip_a_bit(position, data):
+    if position <= 100_000 < position + len(data):
+        data[100_000 - position] ^= 1
 
+
+def repeat_some(position, data):
+    if position <= 100_000 < position + len(data):
+        data.extend(bytes(data))
+
+
+def lose_the_rest(position, data):
+    if position >= 100_000:
+        data.clear()
+
+
+def lose_later_offers():
+    """Lets the greetings and the first few through."""
+    writes = itertools.count()
+    return lambda _position, data: data.clear() if next(writes) > 8 else None
+
+
+@pytest.mark.parametrize(
+    ("on_chunks", "on_offers", "cause"),
+    [
+        (flip_a_bit, None, "damaged"),
+        (repeat_some, None, ""),
+        (lose_the_rest, None, "in 1 s|timed out|deadline"),
+        (None, lose_later_offers, "in 1 s"),
+    ],
+)
+def test_a_chunk_that_is_damaged_repeated_or_lost_is_computed_instead(
+    launch, tiny, router, on_chunks, on_offers, cause
+):
     port, transfer_port = free_port(), free_port()
-    links = launch.enter_context(Relay(port))
-    launch.enter_context(Relay(transfer_port, flip_a_bit))
-    launch.joined(router, tiny(), "decode", env={"BATON_TRANSPORTS": "tcp"})
+    links = launch.enter_context(Relay(port, on_offers and on_offers()))
+    launch.enter_context(Relay(transfer_port, on_chunks))
+    launch.joined(router, tiny(), "decode", "--handoff-timeout=1", env={"BATON_TRANSPORTS": "tcp"})
     launch.joined(
         router, tiny(), "prefill", f"--port={port}", f"--transfer-port={transfer_port}", "--advertise=127.0.0.2"
     )
-    reply = router.complete(prompt(1000))
-    assert "damaged" in reply["baton"]["fallback"]
-    assert 0 < reply["baton"]["transferred_tokens"] < 999
-    assert_sound(reply, launch.lone_worker(tiny()).complete(prompt(1000)))
+    reply = router.complete(prompt(3000))
+    assert re.search(cause, reply["baton"]["fallback"])
+    assert 0 < reply["baton"]["transferred_tokens"] < 2999
+    assert_sound(reply, launch.lone_worker(tiny()).complete(prompt(3000)))
     router.wait_until_idle()
     # The prompt went over the link too, and could not be read there.
     assert len(links.seen) > 4000
-    assert struct.pack("<8i", *prompt(1000)[:8]) not in links.seen
+    assert struct.pack("<8i", *prompt(3000)[:8]) not in links.seen
 
 
 def test_chunks_that_nobody_collects_expire(launch, tiny, router):

@@ -205,7 +205,7 @@ def test_a_proxy_that_leaves_either_step_frees_what_it_held(launch, tiny):
 
     first_step(reader, completion(prompt(900)))
     reader.send(TEXT, context_only(completion(prompt(800))))
-    reader.process.terminate()
+    reader.process.send_signal(signal.SIGINT)
     assert reader.process.wait(20) == 0, reader.output
 
 
