@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "model/backend.hpp"
+#include "model/passes.hpp"
 #include "model/projector.hpp"
 #include "model/sampler.hpp"
 
@@ -55,6 +56,8 @@ LlamaRunner::LlamaRunner(llama_context_ptr context, const RunnerOptions& options
       shape_(shape),
       end_tokens_(end_tokens),
       projector_(options.projector),
+      tiles_attention_(options.on_processor && options.flash_attention && options.kv_type == "f16" &&
+                       shape.token_bytes > 0),
       spare_(static_cast<llama_seq_id>(options.sequences)),
       images_(options.sequences + 1),
       no_state_(llama_state_seq_get_size_ext(context_.get(), spare_, state_only)),
@@ -65,8 +68,22 @@ LlamaRunner::LlamaRunner(llama_context_ptr context, const RunnerOptions& options
 LlamaRunner::~LlamaRunner() { llama_batch_free(batch_); }
 
 Result<> LlamaRunner::run(std::span<const generation::Slice> slices) {
-    batch_.n_tokens = 0;
     first_rows_.assign(1, 0);
+    for (const generation::Slice& slice : slices) {
+        first_rows_.push_back(first_rows_.back() + static_cast<std::int32_t>(slice.tokens.size()));
+    }
+    earlier_logits_.clear();
+    const auto width = static_cast<std::uint32_t>(llama_model_n_embd(llama_get_model(context_.get())));
+    for (const std::size_t streams : tiles_attention_ ? early_passes(slices, width) : std::vector<std::size_t>()) {
+        BATON_TRY(run_pass(slices.first(streams)));
+        earlier_logits_.append_range(std::span(llama_get_logits(context_.get()), streams * vocabulary_size()));
+        slices = slices.subspan(streams);
+    }
+    return run_pass(slices);
+}
+
+Result<> LlamaRunner::run_pass(std::span<const generation::Slice> slices) {
+    batch_.n_tokens = 0;
     for (const generation::Slice& slice : slices) {
         check(batch_.n_tokens + slice.tokens.size() <= llama_n_batch(context_.get()), "a step fits the batch");
         const std::uint32_t position = images_[slice.sequence].model_position(slice.position);
@@ -79,7 +96,6 @@ Result<> LlamaRunner::run(std::span<const generation::Slice> slices) {
             batch_.logits[row] =
                 static_cast<std::int8_t>(slice.wants_scores || (slice.wants_logits && i + 1 == slice.tokens.size()));
         }
-        first_rows_.push_back(batch_.n_tokens);
     }
     if (const std::int32_t status = llama_decode(context_.get(), batch_); status != 0) {
         return fail(Errc::internal, "the model failed a step with status {}: {}", status, take_backend_errors());
@@ -101,9 +117,15 @@ Result<> LlamaRunner::run_tile(Sequence sequence, std::uint32_t position) {
     return fail(Errc::internal, "no image can be read at position {}", position);
 }
 
+std::size_t LlamaRunner::vocabulary_size() const {
+    return llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(context_.get())));
+}
+
 std::span<const float> LlamaRunner::logits_of_row(std::int32_t row) {
-    const llama_vocab* vocabulary = llama_model_get_vocab(llama_get_model(context_.get()));
-    return {llama_get_logits_ith(context_.get(), row), static_cast<std::size_t>(llama_vocab_n_tokens(vocabulary))};
+    const std::size_t size = vocabulary_size();
+    const auto earlier_rows = static_cast<std::int32_t>(earlier_logits_.size() / size);
+    if (row < earlier_rows) return std::span(earlier_logits_).subspan(row * size, size);
+    return {llama_get_logits_ith(context_.get(), row - earlier_rows), size};
 }
 
 std::span<const float> LlamaRunner::logits(std::size_t slice) { return logits_of_row(first_rows_[slice + 1] - 1); }

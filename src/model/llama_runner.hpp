@@ -47,6 +47,8 @@ public:
 private:
     LlamaRunner(llama_context_ptr context, const RunnerOptions& options, const generation::CacheShape& shape,
                 std::span<const generation::Token> end_tokens);
+    Result<> run_pass(std::span<const generation::Slice> slices);
+    [[nodiscard]] std::size_t vocabulary_size() const;
     std::span<const float> logits_of_row(std::int32_t row);
     void share(Sequence from, Sequence to, Range range, const generation::Images& images);
     Result<std::size_t> save_spare(std::span<std::byte> out);
@@ -59,11 +61,13 @@ private:
     std::span<const generation::Token> end_tokens_;
     Grammars grammars_{llama_model_get_vocab(llama_get_model(context_.get()))};
     Projector* projector_;
+    bool tiles_attention_;  ///< As passes.hpp describes.
     llama_seq_id spare_;
     std::vector<generation::Images> images_;  ///< For each sequence.
     std::vector<std::uint8_t> no_state_;      ///< The saved recurrent state of an empty sequence.
     llama_batch batch_;
-    std::vector<std::int32_t> first_rows_;  ///< In the batch, for each slice and for the end.
+    std::vector<std::int32_t> first_rows_;  ///< In the step, for each slice and for the end.
+    std::vector<float> earlier_logits_;     ///< Of the step's passes before the last, which overwrote them.
 };
 
 }  // namespace baton::model

@@ -89,8 +89,9 @@ Result<generation::CacheShape> Weights::probe(RunnerOptions options) const {
                                   recurrent && !windowed ? runner->state_size(0) : 0};
 }
 
-Result<std::unique_ptr<generation::Runner>> Weights::make_runner(const RunnerOptions& options,
+Result<std::unique_ptr<generation::Runner>> Weights::make_runner(RunnerOptions options,
                                                                  const generation::CacheShape& shape) const {
+    options.on_processor = devices_.empty();
     return LlamaRunner::create(*model_, options, shape, end_tokens_);
 }
 

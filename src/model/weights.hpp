@@ -23,6 +23,7 @@ struct RunnerOptions {
     std::string kv_type = "f16";    ///< "f16", "q8_0" or "q4_0".
     bool flash_attention = true;
     Projector* projector = nullptr;  ///< For images. It must outlive the runner.
+    bool on_processor = false;       ///< Whether no accelerator is in use. Weights::make_runner sets it.
 };
 
 /// llama.cpp has 256, and the runner keeps one for itself.
@@ -48,7 +49,7 @@ public:
     /// Runs two tokens through a tiny cache, to learn how it is saved and to see that the model works.
     [[nodiscard]] Result<generation::CacheShape> probe(RunnerOptions options) const;
 
-    [[nodiscard]] Result<std::unique_ptr<generation::Runner>> make_runner(const RunnerOptions& options,
+    [[nodiscard]] Result<std::unique_ptr<generation::Runner>> make_runner(RunnerOptions options,
                                                                           const generation::CacheShape& shape) const;
 
 private:

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <random>
 
+#include "model/passes.hpp"
 #include "model/sampler.hpp"
 #include "model/weights.hpp"
 
@@ -58,6 +59,45 @@ protected:
     std::unique_ptr<generation::Runner> runner = weights->make_runner(options, shape).value();
     std::vector<Token> tokens = std::vector<Token>(prompt_end + 1);
 };
+
+TEST_F(RunnerTest, EachSliceOfAStepInSeveralPassesGetsItsOwnLogits) {
+    constexpr std::uint32_t streams = 130;
+    runner = weights->make_runner({.kv_tokens = 1024, .sequences = streams + 1, .step_tokens = 256}, shape).value();
+    std::vector<generation::Slice> slices;
+    slices.reserve(streams + 1);
+    for (std::uint32_t i = 0; i < streams; ++i) slices.push_back({i, 0, std::span(tokens).subspan(i, 1), true});
+    slices.push_back({streams, 0, std::span(tokens).first(70), true});
+    ASSERT_THAT(early_passes(slices, 128), ::testing::ElementsAre(43, 43, 44));
+
+    std::vector<std::vector<float>> alone;
+    for (const generation::Slice& slice : slices) {
+        runner->run({&slice, 1}).value();
+        alone.emplace_back(std::from_range, runner->logits(0));
+        runner->drop(slice.sequence);
+    }
+    for (const std::size_t count : {streams, streams + 1}) {
+        runner->run(std::span(slices).first(count)).value();
+        for (std::size_t i = 0; i < count; ++i) {
+            EXPECT_LT(distance({std::from_range, runner->logits(i)}, alone[i]), noise) << i;
+        }
+        runner->wipe();
+    }
+}
+
+TEST_F(RunnerTest, StreamsGetPassesOfTheirOwnOnlyWhereTilesWouldCostMore) {
+    const auto passes = [&](std::size_t streams, std::uint32_t position, std::size_t chunk) {
+        std::vector<generation::Slice> slices(streams, {0, position, std::span(tokens).first(1), true});
+        if (chunk > 0) slices.push_back({1, 0, std::span(tokens).first(chunk)});
+        return early_passes(slices, 1000);
+    };
+    using Sizes = std::vector<std::size_t>;
+    EXPECT_EQ(passes(63, 5000, 0), Sizes());
+    EXPECT_EQ(passes(64, 5000, 0), Sizes{32});
+    EXPECT_EQ(passes(0, 0, 64), Sizes());
+    EXPECT_EQ(passes(4, 5000, 64), Sizes{4});
+    EXPECT_EQ(passes(4, 5000, 63), Sizes());
+    EXPECT_EQ(passes(4, 100, 64), Sizes());
+}
 
 TEST_F(RunnerTest, OtherChunkEdgesAreSoundAndADamagedCacheIsNot) {
     read({0, prompt_end}, 64);
