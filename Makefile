@@ -75,9 +75,9 @@ configure: .conda/ready
 build/browser:
 	"$(CONDA)" create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge firefox geckodriver
 
-# With no apt and no promtool on the PATH, one test is skipped.
+# Where apt cannot give promtool and the PATH has none, one test is skipped.
 build/promtool:
-	if command -v apt-get > /dev/null; then scripts/get_promtool.sh $@/promtool; fi
+	-scripts/get_promtool.sh $@/promtool
 
 $(NIXL): | .conda/ready
 	.conda/bin/python -m pip install --quiet --no-deps --upgrade --target build/nixl nixl-cu12==1.4.1

@@ -2,12 +2,11 @@
 
 import contextlib
 import itertools
-import json
-import os
 import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -80,10 +79,7 @@ def test_every_node_counts_what_the_replies_say(cluster):
     before = [Scrape(node) for node in cluster.nodes]
     replies = [cluster.router.complete(prompt(300) + prompt(40, seed)) for seed in range(2)]
     record_of(cluster.prefill, replies[1]["id"])
-    router, prefill, decode = (
-        lambda name, old=old, new=Scrape(node), **labels: new(name, **labels) - old(name, **labels)  # noqa: B008
-        for old, node in zip(before, cluster.nodes, strict=True)
-    )
+    router, prefill, decode = (scrape.rise_till_now() for scrape in before)
     for rise in (router, prefill, decode):
         assert rise("baton_requests_total", outcome="completed") == rise("baton_handoffs_total") == 2
         assert rise("baton_handoff_bytes_total") == sum(reply["baton"]["transferred_bytes"] for reply in replies)
@@ -208,8 +204,7 @@ def test_promtool_accepts_the_metrics(cluster):
 
 def test_the_docs_name_every_metric(cluster):
     cluster.router.complete(prompt(210))
-    with open(os.path.join(os.path.dirname(__file__), "../../docs/monitoring.md")) as file:
-        manual = file.read()
+    manual = (Path(__file__).parents[2] / "docs/monitoring.md").read_text()
     lines = itertools.chain.from_iterable(read_text(node, "/metrics").splitlines() for node in cluster.nodes)
     names = {line.split()[2] for line in lines if line.startswith("# TYPE")}
     assert len(names) > 25 and [name for name in names if f"`{name}" not in manual] == []
@@ -254,7 +249,7 @@ def test_a_lone_worker_keeps_only_the_latest_records(launch, tiny):
     readers = [worker.send("/perf_metrics") for _ in range(3)]
     assert all([record["request_id"] for record in read_json(reader)] == [many] * 1000 for reader in readers)
     assert Scrape(worker)("baton_requests_total", outcome="completed") == 1001
-    assert len(json.loads(read_text(worker, "/page/state"))["requests"]) < 50
+    assert len(worker.call("/page/state")["requests"]) < 50
     assert first not in worker.output
 
 

@@ -27,6 +27,9 @@ sys.exit(pytest.main(sys.argv[1:]))
 
 @pytest.mark.skipif(shutil.which("geckodriver") is None, reason="Firefox and geckodriver are not on the PATH")
 def test_the_page_in_firefox(tmp_path):
+    firefox = subprocess.run(["firefox", "--version"], capture_output=True, text=True)
+    if firefox.returncode != 0:
+        pytest.skip(f"Firefox lacks a library of the system's, such as GTK: {firefox.stderr}")
     scenes = Path(__file__).with_name("page_scenes.py")
     command = [sys.executable, "-c", ISOLATED, "-q", "-p", "no:cacheprovider", f"--basetemp={tmp_path}/scenes", scenes]
     run = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"HOME": str(tmp_path)}, timeout=900)

@@ -17,6 +17,7 @@ def read_text(node, path):
 
 class Scrape:
     def __init__(self, node):
+        self.node = node
         families = text_string_to_metric_families(read_text(node, "/metrics"))
         self.samples = [sample for family in families for sample in family.samples]
 
@@ -27,6 +28,11 @@ class Scrape:
         """The value of the one series that has these labels."""
         [value] = self.values(name, **labels)
         return value
+
+    def rise_till_now(self):
+        """Like a scrape, but it gives how much each series has risen since this one."""
+        later = Scrape(self.node)
+        return lambda name, **labels: later(name, **labels) - self(name, **labels)
 
 
 def record_of(node, request_id):

@@ -28,12 +28,12 @@ export function showFigures(state, workers) {
   const waiting = workers.reduce((sum, worker) => sum + worker.waiting_requests, 0);
   const cached = totals.cached_tokens / Math.max(totals.prompt_tokens, 1);
   show(byId("figures"), [
-    figure("In progress", count(totals.open), `${count(waiting)} waiting on workers`),
+    figure("In progress", count(totals.open), `${count(waiting)} in queues`),
     figure("Completed", count(totals.completed), `${count(totals.failed)} failed, ${count(totals.failovers)} moved`),
-    figure("First token", medianFirstToken(state.requests), "median of the recent"),
+    figure("First token", medianFirstToken(state.requests), "recent median"),
     figure("Tokens a second", count(tokensPerSecond(state)), `${count(totals.generated_tokens)} in all`),
     figure("Hand-offs", count(totals.handoffs), `${size(totals.handoff_bytes)}, ${count(totals.fallbacks)} fell back`),
-    figure("Prompts cached", `${count(100 * cached)}%`, `of ${count(totals.prompt_tokens)} tokens`),
+    figure("Cache hits", `${count(100 * cached)}%`, `of ${count(totals.prompt_tokens)} tokens`),
   ]);
 }
 

@@ -22,7 +22,8 @@ const timesOf = (request) => request.perf_metrics.timing_metrics;
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
 /** A request's phases, as far as they are drawn. */
-const drawn = (request) => Object.entries(request.phases).filter(([name]) => byId("whole").checked || name !== "decode");
+const drawn = (request) =>
+  Object.entries(request.phases).filter(([name]) => byId("whole").checked || name !== "decode");
 const lengthOf = (request) => sum(drawn(request).map(([, seconds]) => seconds));
 
 /** The least round number that holds `seconds`, and that the ticks divide evenly. */
@@ -39,9 +40,13 @@ function phaseTrack(request, scale) {
   const at = fractionOf(request, scale);
   let elapsed = 0;
   for (const [name, seconds] of drawn(request)) {
-    track.append(segment(name, elapsed / scale, (elapsed += seconds) / scale, `${phaseNames[name]}: ${duration(seconds)}`));
+    const title = `${phaseNames[name]}: ${duration(seconds)}`;
+    track.append(segment(name, elapsed / scale, (elapsed + seconds) / scale, title));
+    elapsed += seconds;
   }
-  for (const chunk of request.chunks) track.append(segment("transfer", at(chunk.transfer_start), at(chunk.transfer_end)));
+  for (const chunk of request.chunks) {
+    track.append(segment("transfer", at(chunk.transfer_start), at(chunk.transfer_end)));
+  }
   for (const move of request.moves.filter(({ time }) => at(time) <= elapsed / scale)) {
     track.append(segment("move", at(move.time), at(move.time), `Moved to ${move.decode_worker}`));
   }
@@ -103,8 +108,8 @@ function requestRow(request, scale) {
   const label = element("span", "label", element("span", "name", request.request_id));
   label.title = request.request_id;
   if (word) label.append(element("span", `badge ${word}`, word));
-  const summary = element("summary", "row", label, phaseTrack(request, scale), element("span", "", duration(lengthOf(request))));
-  const row = element("details", "request", summary);
+  const length = element("span", "", duration(lengthOf(request)));
+  const row = element("details", "request", element("summary", "row", label, phaseTrack(request, scale), length));
   row.dataset.serial = request.serial;
   row.open = opened.has(request.serial);
   if (row.open) row.append(...details(request, scale));
@@ -113,8 +118,8 @@ function requestRow(request, scale) {
 
 function draw() {
   const scale = scaleFor(Math.max(...shown.map(lengthOf)));
-  const marks = Array.from({ length: ticks + 1 }, (_, i) => element("span", "", i ? duration((scale * i) / ticks) : "0"));
-  show(byId("axis"), shown.length > 0 ? marks : []);
+  const mark = (_, i) => element("span", "", i > 0 ? duration((scale * i) / ticks) : "0");
+  show(byId("axis"), shown.length > 0 ? Array.from({ length: ticks + 1 }, mark) : []);
 
   const focused = document.activeElement.closest(".request")?.dataset.serial;
   show(byId("requests"), shown.map((request) => requestRow(request, scale)));
