@@ -162,7 +162,8 @@ void Supervisor::clear_progress() {
 void Supervisor::show_ready(const std::string& placement) {
     clear_progress();
     std::println(
-        "Baton is serving on {0} (ready in {1:.1f} s). Workers: {4}.\nLogs are in {2}. Ctrl-C stops it. Try:\n\n"
+        "Baton is serving on {0} (ready in {1:.1f} s). Workers: {4}.\n"
+        "Open that address in a browser to watch it. Logs are in {2}. Ctrl-C stops it. Try:\n\n"
         "  curl {0}/v1/chat/completions -H 'Content-Type: application/json'{3} \\\n"
         R"(    -d '{{"messages": [{{"role": "user", "content": "Why is the sky blue?"}}], "max_tokens": 100}}')"
         "\n",
