@@ -4,6 +4,7 @@ channels:
   - nodefaults
 dependencies:
   - gxx=15
+  - binutils
   - cmake=4
   - ninja
   - pkg-config
