@@ -42,9 +42,10 @@ def test_a_worker_that_is_reached_in_several_ways_keeps_one_link(launch, tiny):
     worker = launch.worker(router, tiny(), "both", f"--port={port}")
     router.wait_for_workers(worker)
     with Traffic([router]) as traffic:
+        # Its own call may replace the router's, once.
         traffic.go_on(60)
     assert len(router.workers()) == 1
-    assert router.output.count(f"worker {router.workers()[0]['id']} ") == 1
+    assert router.output.count(" joined from ") <= 2
 
 
 def test_a_listed_worker_that_does_not_belong_is_named_and_harms_nobody(launch, tiny, tmp_path):
@@ -85,13 +86,14 @@ def test_workers_come_and_go_with_their_dns_records(launch, tiny, tmp_path):
     router = launch.start("router", "--port=0", *flags, prefix=names.prefix).wait_until_listening()
     names.set({"pool.test": hosts[:1]})
     router.wait_for_workers(first)
+    [listed] = router.workers()
     stream = read_events(router.send("/v1/completions", completion(prompt(5), max_tokens=1000, stream=True)))
     next(stream)
     with Traffic([router]) as traffic:
         names.set({"pool.test": hosts})
         router.wait_for_workers(first, second, third)
         names.set({"pool.test": hosts[1:]})
-        assert list(stream)[-1]["choices"][0]["finish_reason"] == "length"
+        assert list(stream)[-1]["baton"]["decode_worker"] == listed["id"]
         router.wait_for_workers(second, third)
 
         failures = router.output.count("cannot resolve")

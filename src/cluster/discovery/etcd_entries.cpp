@@ -16,7 +16,7 @@ std::string EtcdEntries::value_for(std::string_view url) const {
 }
 
 std::optional<std::string> EtcdEntries::url_in(std::string_view value) const {
-    const std::string url(value.substr(0, value.find(' ')));
+    std::string url(value.substr(0, value.find(' ')));
     const std::string right = value_for(url);
     if (value.size() != right.size() || CRYPTO_memcmp(value.data(), right.data(), right.size()) != 0) {
         return std::nullopt;
