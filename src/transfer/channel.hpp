@@ -46,6 +46,8 @@ public:
     /// The socket to watch while asleep.
     [[nodiscard]] virtual int socket() const = 0;
     virtual void on_signal() {}
+    /// Whether it costs a system call to look for bytes, and there has been no sign of any since the last look.
+    [[nodiscard]] virtual bool seems_empty() const { return false; }
 
     /// Sends what there is room for and consumes it from the list. Says whether anything moved, which may also be
     /// earlier bytes that the channel had buffered. A broken channel sends nothing, and receive() says why.

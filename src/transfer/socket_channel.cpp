@@ -33,10 +33,13 @@ bool SocketChannel::send(IoList& from) {
     return count > 0;
 }
 
-Result<std::size_t> SocketChannel::receive(IoList& to, Stores /*stores*/) {
+Result<std::size_t> SocketChannel::receive(IoList& to, Stores /*stores*/) { return receive_with(to, 0); }
+
+Result<std::size_t> SocketChannel::receive_with(IoList& to, int flags) {
+    flags |= MSG_DONTWAIT;
     msghdr message = message_of(to);
-    const ssize_t count = message.msg_iovlen == 1 ? recv(socket(), message.msg_iov->iov_base, to.bytes(), MSG_DONTWAIT)
-                                                  : recvmsg(socket(), &message, MSG_DONTWAIT);
+    const ssize_t count = message.msg_iovlen == 1 ? recv(socket(), message.msg_iov->iov_base, to.bytes(), flags)
+                                                  : recvmsg(socket(), &message, flags);
     if (count > 0) {
         to.consume(static_cast<std::size_t>(count));
         return count;

@@ -7,7 +7,7 @@
 namespace baton::transfer {
 
 /// A stream socket as it is: the kernel gathers from, and scatters to, the callers' memory.
-class SocketChannel final : public Channel {
+class SocketChannel : public Channel {
 public:
     explicit SocketChannel(Fd socket) : socket_(std::move(socket)) {}
 
@@ -17,6 +17,10 @@ public:
     Result<std::size_t> receive(IoList& to, Stores stores) override;
 
     Fd release() { return std::move(socket_); }
+
+protected:
+    /// As receive(), with more of recv's flags.
+    Result<std::size_t> receive_with(IoList& to, int flags);
 
 private:
     Fd socket_;

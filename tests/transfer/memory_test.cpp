@@ -4,10 +4,12 @@
 #include <sys/mman.h>
 
 #include <ranges>
+#include <thread>
 
 #include "transfer/link/windows.hpp"
 #include "transfer/memory/byte_queue.hpp"
 #include "transfer/memory/copy.hpp"
+#include "transfer/memory/paired_copy.hpp"
 #include "transfer/memory/span_cursor.hpp"
 #include "transfer/support/host.hpp"
 
@@ -72,6 +74,7 @@ TEST(SpanCursor, VisitsEveryPieceOfSelectedBlocks) {
                    dice.below(20),
                    dice.size(3),
                    dice.below(8)};
+            if (round % 4 == 0) run = {run.region, run.offset, 5, 3, 5 + round % 8U};
             for (std::uint64_t at = 0; at < run.count * run.pieces; ++at) {
                 if (at % run.pieces == 0) blocks.emplace_back();
                 const std::uint64_t start = at / run.pieces * run.stride + at % run.pieces * run.piece_stride;
@@ -164,6 +167,29 @@ TEST(Copy, MovesTheShorterListAndNothingElseAtAnyAlignment) {
                   std::min(source.bytes(), target.bytes()));
         ASSERT_EQ(difference(to, model), "");
     }
+}
+
+TEST(PairedCopies, HaveAllLandedWhenFinishedWhoeverGetsTheSecondThread) {
+    const auto copy_rounds = [](std::uint64_t seed) {
+        Dice dice(seed);
+        std::string from = pattern(12 * mib, seed);
+        PairedCopies copies;
+        for (const std::size_t count : {1, 3, 40}) {
+            // More than the second thread can be given at once, each a little more than is worth sharing.
+            const std::size_t each = 256 * kib + dice.size(1000);
+            std::string to(count * each, '\0');
+            for (std::size_t at = 0; at < to.size(); at += each) {
+                const std::size_t cut = dice.size(each - 1);
+                IoList target = list_of(to, {{0, at, cut}, {0, at + cut, each - cut}});
+                IoList source = list_of(from, {{0, at, each}});
+                copies.add(target, source);
+            }
+            copies.finish();
+            EXPECT_EQ(difference(to, from.substr(0, to.size())), "");
+        }
+    };
+    const std::jthread rival(copy_rounds, 1);
+    copy_rounds(2);
 }
 
 TEST(ByteQueue, HoldsWhatAStringDoes) {

@@ -36,6 +36,25 @@ TEST_P(Moving, ScatteredSpansCutDifferentlyOnEachSide) {
     }
 }
 
+TEST_P(Moving, WritesLandInOrderThoughTheEarlierIsCancelled) {
+    // The second write begins where the first is still landing.
+    const Buffer first = near_buffer(3 * mib);
+    const Buffer second = near_buffer(3 * mib);
+    const Span remote = far_region(3 * mib);
+    std::vector<Span> here;
+    std::vector<Span> there;
+    for (std::uint64_t end = 3 * mib; end > 0; end -= 64 * kib) {
+        here.push_back({second.id(), end - 64 * kib, 64 * kib});
+        there.push_back({remote.region, end - 64 * kib, 64 * kib});
+    }
+    for (int round = 0; round < 4; ++round) {
+        Transfer earlier = peer->write({first.all()}, {remote});
+        if (round % 2 == 1) earlier.cancel();
+        must(peer->write(here, there).wait());
+        EXPECT_EQ(difference(far->look(remote.region), second.text()), "");
+    }
+}
+
 TEST_P(Moving, OneTransferSpansManyRegions) {
     // More regions than descriptors may wait at a peer, all within one segment.
     const std::size_t count = 700;

@@ -6,6 +6,10 @@ namespace {
 /// A step ends once it has handled this much each way, so that other links and callers soon get their turn.
 constexpr std::size_t step_bytes = 256 << 10;
 
+/// Bytes out of shared memory count for less. They move sooner, and the two threads that copy them meet at each step's
+/// end.
+constexpr std::size_t shared_discount = 16;
+
 }  // namespace
 
 void Link::attach(std::unique_ptr<Channel> channel) {
@@ -49,9 +53,12 @@ Result<bool> Link::work() {
     }
     // What is ready to go is not kept waiting for a look at the other direction.
     worked |= send();
-    BATON_LET(received, receive());
-    if (received) send();
-    return worked || received;
+    if (!expects_frames() && channel_->seems_empty()) return worked;
+    const Result<bool> received = receive();
+    shares_.finish_copies();
+    if (!received || !*received) return received.transform([&](bool) { return worked; });
+    send();
+    return true;
 }
 
 Result<bool> Link::receive() {
@@ -136,6 +143,7 @@ void Link::abandon_incoming() {
 
 Result<> Link::end_payload() {
     if (arriving_) {
+        shares_.finish_copies();
         BATON_LET(scatter, arriving_->scatter(device_));
         arriving_.reset();
         scatters_.push_back(scatter);
@@ -165,7 +173,7 @@ Result<> Link::take_payload(std::uint32_t bytes, std::string_view shared_source,
             return fail(Errc::protocol, "a payload's source does not match its size");
         }
         if (wanted) BATON_TRY(shares_.copy_out(source_, incoming_.memory));
-        spent_ += bytes;
+        spent_ += bytes / shared_discount;
     } else if (wanted) {
         reader_.expect_payload(incoming_.memory);
     } else {

@@ -52,6 +52,8 @@ protected:
     virtual void on_incoming_lost(const Error& error) = 0;
     virtual void on_outgoing_lost(const Error& error) = 0;
     virtual void on_broken(const Error& error) = 0;
+    /// If not, the socket is left alone until it is signalled.
+    [[nodiscard]] virtual bool expects_frames() const { return true; }
     [[nodiscard]] virtual bool can_take_frames() const { return true; }
     /// Whether the peer may see all of a region, given that it is being sent a part.
     [[nodiscard]] virtual bool peer_may_map(const LocalRegion& region) const = 0;

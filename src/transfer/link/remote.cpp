@@ -113,6 +113,7 @@ void Remote::post(const std::shared_ptr<Operation>& operation) {
 
 void Remote::end(Operation& operation, Result<> result) {
     if (operation.carrier == nullptr) return;
+    shares_.finish_copies();
     operation.carrier = nullptr;
     const auto keep_alive = operations_.extract(operation.id);
     reads_.erase(operation.id);

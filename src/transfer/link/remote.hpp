@@ -76,6 +76,7 @@ private:
     }
     void on_outgoing_lost(const Error& error) override { end(*writing_, std::unexpected(error)); }
     void on_broken(const Error& error) override;
+    [[nodiscard]] bool expects_frames() const override { return !operations_.empty(); }
     [[nodiscard]] bool peer_may_map(const LocalRegion& region) const override;
 
     Queue& queue_of(const Operation& operation) { return operation.kind == Operation::Kind::read ? reads_ : writes_; }

@@ -81,6 +81,7 @@ bool Remote::peer_may_map(const LocalRegion& region) const {
 
 Result<> Remote::on_frame(const wire::Frame& frame) {
     using wire::Kind;
+    if (frame.kind != Kind::data && frame.kind != Kind::read_end) shares_.finish_copies();
     switch (frame.kind) {
         case Kind::data: return open<wire::Data>(frame, std::bind_front(&Remote::on_data, this));
         case Kind::read_end: return open<wire::ReadEnd>(frame, std::bind_front(&Remote::on_read_end, this));

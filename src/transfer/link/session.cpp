@@ -44,6 +44,7 @@ bool Session::can_take_frames() const { return !inbox_.full() && writer_.queued_
 
 Result<> Session::on_frame(const wire::Frame& frame) {
     using wire::Kind;
+    if (frame.kind != Kind::write) shares_.finish_copies();
     switch (frame.kind) {
         case Kind::notify:
             return open<wire::Notify>(frame, [&](const auto& notify, std::string_view messages) -> Result<> {
@@ -79,6 +80,7 @@ Result<> Session::on_write(const wire::Write& write, std::string_view tail) {
     const std::size_t split = write.targets * sizeof(Extent);
     const auto bytes = wire::parse_extents(tail.substr(0, split), targets_);
     if (!bytes || split > tail.size()) return malformed(wire::Kind::write);
+    if (write.operation != write_.operation) shares_.finish_copies();
     write_ = write;
     write_result_ = check_fence(write.epoch).and_then([&] {
         return resolve_incoming(targets_, {Claim::Use::write, visitor_.grant});
@@ -91,6 +93,7 @@ void Session::on_payload_end() {
 }
 
 void Session::answer(std::uint64_t operation, const Result<>& result) {
+    shares_.finish_copies();
     writer_.add(wire::Outcome{operation, wire::status_of(result)}, wire::message_of(result));
 }
 

@@ -1,7 +1,6 @@
 #include "transfer/link/shares.hpp"
 
 #include "base/error.hpp"
-#include "transfer/memory/paired_copy.hpp"
 
 namespace baton::transfer {
 
@@ -38,20 +37,13 @@ Result<std::shared_ptr<Mapping>> Shares::accept(const wire::Share& share, Channe
 }
 
 Result<> Shares::copy_out(std::span<const Extent> extents, IoList& to) {
-    from_.clear();
-    std::optional<RegionId> region;
-    std::span<std::byte> bytes;
-    for (const Extent& extent : extents) {
-        if (region != extent.region) {
-            const auto found = theirs_.find(extent.region);
-            if (found == theirs_.end()) return fail(Errc::protocol, "it has not shared region {}", extent.region);
-            region = extent.region;
-            bytes = found->second->bytes();
-        }
-        if (!extent.fits_in(bytes.size())) return outside_region(extent, bytes.size());
-        from_.add(bytes.data() + extent.offset, extent.length);
-    }
-    copy_paired(to, from_);
+    const auto mapped = [this](RegionId region) -> Result<std::span<std::byte>> {
+        const auto found = theirs_.find(region);
+        if (found == theirs_.end()) return fail(Errc::protocol, "it has not shared region {}", region);
+        return found->second->bytes();
+    };
+    BATON_TRY(locate_extents(extents, from_, mapped));
+    copies_.add(to, from_);
     return {};
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "transfer/link/frame_writer.hpp"
+#include "transfer/memory/paired_copy.hpp"
 #include "transfer/memory/registry.hpp"
 
 namespace baton::transfer {
@@ -23,8 +24,10 @@ public:
     Result<std::shared_ptr<Mapping>> accept(const wire::Share& share, Channel& channel);
     void drop(RegionId region) { theirs_.erase(region); }
 
-    /// Copies extents of the peer's regions.
+    /// Begins to copy extents of the peer's regions, and takes the list.
     Result<> copy_out(std::span<const Extent> extents, IoList& to);
+    /// Those copies have landed on return. It comes before anything that relies on them, or undoes what they use.
+    void finish_copies() { copies_.finish(); }
 
     void clear();
 
@@ -33,6 +36,7 @@ private:
     boost::unordered_flat_set<RegionId> keyed_;
     boost::unordered_flat_map<RegionId, std::shared_ptr<Mapping>> theirs_;
     IoList from_;
+    PairedCopies copies_;
 };
 
 }  // namespace baton::transfer

@@ -3,6 +3,8 @@
 #include <sys/uio.h>
 
 #include <cstddef>
+#include <functional>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -35,6 +37,16 @@ public:
         }
         pieces_.back().iov_len += length;
         bytes_ += length;
+    }
+
+    /// Makes the list what `fill` writes to room for `most` pieces, none of them empty. It returns their end. For long
+    /// lists this is several times quicker than add().
+    void refill(std::size_t most, auto fill) {
+        pieces_.resize(most);
+        pieces_.resize(fill(pieces_.data()) - pieces_.data());
+        first_ = 0;
+        bytes_ = std::transform_reduce(pieces_.begin(), pieces_.end(), std::size_t{0}, std::plus(),
+                                       std::mem_fn(&iovec::iov_len));
     }
 
     /// Makes the list just this piece.

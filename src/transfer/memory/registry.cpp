@@ -37,8 +37,13 @@ Result<const LocalRegion*> Registry::find(RegionId id, const Claim& claim) const
 }
 
 Result<> Registry::resolve(std::span<const Extent> extents, const Claim& claim, Resolved& out) const {
-    return resolve(extents, claim, out,
-                   [&](const LocalRegion&, std::span<std::byte> bytes) { out.memory.add(bytes.data(), bytes.size()); });
+    out.regions.clear();
+    return locate_extents(extents, out.memory, [&](RegionId id) {
+        return find(id, claim).transform([&](const LocalRegion* region) {
+            out.regions.insert(id);
+            return region->bytes;
+        });
+    });
 }
 
 std::vector<RegionInfo> Registry::visible_to(std::string_view grant) const {

@@ -48,6 +48,31 @@ struct Resolved {
 /// The error for an extent that does not fit in a region of `size` bytes.
 std::unexpected<Error> outside_region(const Extent& extent, std::size_t size);
 
+/// Fills `out` with the memory that extents name, and checks their ranges. `bytes_of(id)` gives a region's memory or
+/// an error, and is asked once for each run of extents in one region.
+Result<> locate_extents(std::span<const Extent> extents, IoList& out, auto bytes_of) {
+    Result<> result;
+    out.refill(extents.size(), [&](iovec* piece) {
+        for (auto extent = extents.begin(); extent != extents.end() && result;) {
+            const RegionId region = extent->region;
+            const Result<std::span<std::byte>> found = bytes_of(region);
+            if (!found) result = std::unexpected(found.error());
+            const std::span<std::byte> bytes = found.value_or(std::span<std::byte>());
+            for (; found && extent != extents.end() && extent->region == region; ++extent) {
+                if (!extent->fits_in(bytes.size())) [[unlikely]] {
+                    result = outside_region(*extent, bytes.size());
+                    break;
+                }
+                piece->iov_base = bytes.data() + extent->offset;
+                piece->iov_len = extent->length;
+                piece += extent->length > 0 ? 1 : 0;
+            }
+        }
+        return piece;
+    });
+    return result;
+}
+
 /// An agent's regions, and the one place where ids and offsets become addresses. Under the agent's lock.
 class Registry {
 public:

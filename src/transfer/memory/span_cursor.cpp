@@ -1,6 +1,7 @@
 #include "transfer/memory/span_cursor.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace baton::transfer {
 
@@ -24,11 +25,33 @@ inline bool SpanCursor::load_next() {
     return true;
 }
 
+/// The usual case, at a fraction of the cost: whole blocks of one size, as long as none adjoins the one before.
+inline std::uint32_t SpanCursor::take_blocks(std::uint32_t max_bytes, std::size_t max_extents, Extents& out) {
+    const TableData& table = *list_->table;
+    const std::uint64_t length = table.runs[0].length;
+    const std::size_t had = out.size();
+    const std::size_t most = std::min({max_bytes / length, max_extents - had, list_->indices.size() - next_item_});
+    Extent last = had > 0 ? out.back() : Extent{};
+    out.resize(had + most);
+    std::size_t count = 0;
+    for (const std::uint32_t index : std::span(list_->indices).subspan(next_item_, most)) {
+        const auto [run, block] = table.locate(index);
+        const Extent next{run.region, static_cast<std::uint32_t>(length), run.offset + block * run.stride};
+        if (next.offset == last.offset + last.length && next.region == last.region) break;
+        out[had + count++] = last = next;
+    }
+    out.resize(had + count);
+    next_item_ += count;
+    return count * length;
+}
+
 std::uint32_t SpanCursor::take(std::uint32_t max_bytes, std::size_t max_extents, Extents& out) {
     out.clear();
     std::uint32_t taken = 0;
+    bool may_hurry = list_->table && list_->table->is_regular && list_->table->runs[0].pieces == 1;
     while (taken < max_bytes) {
         if (rest_.length == 0) {
+            if (std::exchange(may_hurry, false)) taken += take_blocks(max_bytes - taken, max_extents, out);
             if (load_next()) continue;
             break;
         }

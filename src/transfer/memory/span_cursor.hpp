@@ -19,6 +19,7 @@ public:
 
 private:
     bool load_next();
+    std::uint32_t take_blocks(std::uint32_t max_bytes, std::size_t max_extents, Extents& out);
 
     const ListData* list_;
     std::size_t next_item_ = 0;

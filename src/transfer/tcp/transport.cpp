@@ -7,7 +7,7 @@
 
 #include "base/address.hpp"
 #include "base/error.hpp"
-#include "transfer/socket_channel.hpp"
+#include "transfer/tcp/plain_channel.hpp"
 
 namespace baton::transfer::tcp {
 namespace {
@@ -88,7 +88,7 @@ public:
 
     [[nodiscard]] Result<std::unique_ptr<Channel>> open(std::unique_ptr<TlsChannel> session,
                                                         Side /*side*/) const override {
-        return std::make_unique<SocketChannel>(session->release());
+        return std::make_unique<PlainChannel>(session->release());
     }
 };
 
