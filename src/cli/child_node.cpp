@@ -21,6 +21,7 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t tail_lines = 15;
 constexpr std::size_t runs_kept = 10;
+constexpr std::uintmax_t max_log_bytes = 16 << 20;
 constexpr int signal_status = 128;
 
 }  // namespace
@@ -39,6 +40,14 @@ Result<> ChildNode::start(int output) {
             {.command = command_, .output = output >= 0 ? output : log.get(), .errors = log.get(), .own_group = true}));
     process_.emplace(std::move(started));
     return {};
+}
+
+/// The process appends, so it goes on at the start. A line that it writes during the copy may be lost.
+void ChildNode::rotate_log() const {
+    std::error_code error;
+    if (fs::file_size(log_, error) < max_log_bytes || error) return;
+    fs::copy_file(log_, log_.string() + ".1", fs::copy_options::overwrite_existing, error);
+    fs::resize_file(log_, 0, error);
 }
 
 Error ChildNode::explain(int status) const {

@@ -22,6 +22,9 @@ public:
     [[nodiscard]] const std::filesystem::path& log() const { return log_; }
     [[nodiscard]] ChildProcess& process() { return *process_; }
 
+    /// Once the log is large, moves it to NAME.log.1, in place of the one before.
+    void rotate_log() const;
+
     /// Why it ended with `status`: its own last error, or else the end of its log.
     [[nodiscard]] Error explain(int status) const;
 

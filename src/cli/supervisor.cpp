@@ -92,6 +92,7 @@ void Supervisor::tick() {
 
 Result<> Supervisor::check_children() {
     for (ChildNode& node : nodes_) {
+        node.rotate_log();
         const auto status = node.process().poll();
         if (!status) continue;
         Record& record = records_[&node];

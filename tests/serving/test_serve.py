@@ -85,6 +85,16 @@ def test_a_worker_that_dies_is_started_again(launch, tiny):
     assert "Starting prefill-0 again" in server.output
 
 
+def test_a_large_log_is_set_aside(launch, tiny, tmp_path):
+    server = launch.serve(tiny())
+    [log] = tmp_path.glob("baton/logs/*/router.log")
+    os.truncate(log, 16 << 20)
+    eventually(lambda: log.stat().st_size < 1 << 20)
+    assert "joined" in log.with_suffix(".log.1").read_text()
+    request = server.complete(prompt(5))["id"]
+    eventually(lambda: request in log.read_text())
+
+
 def test_a_taken_port_is_named(launch, tiny):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
