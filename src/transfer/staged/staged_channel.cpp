@@ -162,7 +162,8 @@ private:
     void nap() {
         const itimerspec once{.it_value = {.tv_nsec = std::chrono::nanoseconds(nap_).count()}};
         timerfd_settime(alarm_.get(), 0, &once, nullptr);
-        nap_ = std::min(2 * nap_, longest_nap);
+        // Slowly, since the last nap outlasts what it waits for, and a read waits several times.
+        nap_ = std::min(nap_ + nap_ / 4, longest_nap);
     }
 
     std::string_view path_;
