@@ -32,7 +32,9 @@ def test_a_library_that_the_environment_names_is_warned_of_too(launch, tiny, tra
 @pytest.mark.parametrize("backend", ["ucx", "nixl"])
 def test_a_missing_library_stops_the_start_and_says_how_to_install_it(launch, tiny, backend, tmp_path):
     absent = {f"BATON_{backend.upper()}_LIBRARY": str(tmp_path / "absent.so")}
-    message = launch.start("serve", tiny(), "--port=0", f"--backend={backend}", env=absent).failure()
+    file = tmp_path / "cluster.yaml"
+    file.write_text(f"cache_transceiver_config: {{backend: {backend.title()}}}")
+    message = launch.start("serve", tiny(), "--port=0", "-c", file, env=absent).failure()
     assert f"cannot load {backend}" in message
     assert f"install {backend.upper()}" in message
 
