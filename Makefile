@@ -16,7 +16,7 @@ CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.cu')
 # The tests load NIXL from its own wheel, whose dependencies would bring PyTorch.
 NIXL := build/nixl/.nixl_cu12.mesonpy.libs/libnixl_capi.so
 
-.PHONY: run build test test-all test-install wheel sanitize gpu-check lint format configure clean
+.PHONY: run build test test-all test-install wheel sanitize gpu-check figures lint format configure clean
 
 # make run ARGS="model.gguf --port 8080"
 run: build
@@ -55,6 +55,11 @@ sanitize: .conda/ready
 gpu-check: configure
 	cmake --build build/release -j $(JOBS) --target transfer_test device_copies baton_python
 	benchmarks/gpu/bundle.sh
+
+# Measures again, and rewrites the docs' tables. make figures ONLY="router transfer"; ONLY=--list says what each needs.
+figures: export BATON_NIXL_LIBRARY = $(CURDIR)/$(NIXL)
+figures: build $(NIXL)
+	python benchmarks/figures.py $(ONLY)
 
 lint: configure
 	@clang-format --dry-run --Werror $(CXX_FILES)

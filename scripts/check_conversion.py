@@ -39,7 +39,8 @@ def main() -> int:
 
     differing = [text for text in TEXTS if tokenize(converted["q8_0"], text) != tokenizer.encode(text)]
     count = sum(len(tokenizer.encode(text)) for text in TEXTS)
-    print(f"token ids: {len(TEXTS)} texts, {count} tokens, differing: {differing}")
+    print(f"token ids: {len(TEXTS)} texts, {count} tokens, differing: {differing}\n")
+    print("| Type | Largest logit difference | Largest KL divergence (nats) | Same best token |\n|---|--:|--:|--:|")
 
     passed = not differing
     for weight_type, model in converted.items():
@@ -49,8 +50,8 @@ def main() -> int:
             theirs = torch.stack([original(torch.tensor([ids])).logits[0, -1] for ids in tokens]).double()
         divergence = (theirs.softmax(-1) * (theirs.log_softmax(-1) - ours.log_softmax(-1))).sum(-1).max().item()
         print(
-            f"{weight_type}: largest logit difference {(ours - theirs).abs().max():.2g}, largest divergence "
-            f"{divergence:.2g}, same best token {(ours.argmax(-1) == theirs.argmax(-1)).sum()}/{len(TEXTS)}"
+            f"| {weight_type.upper()} | {(ours - theirs).abs().max():.2g} | {divergence:.2g} "
+            f"| {(ours.argmax(-1) == theirs.argmax(-1)).sum()} of {len(TEXTS)} |"
         )
         passed &= divergence <= LIMITS[weight_type]
     return 0 if passed else 1

@@ -7,9 +7,11 @@ a real one. All three clusters stay up and take turns, so drift hits them alike.
 import argparse
 import itertools
 import json
+import math
 import random
 import shlex
 import statistics
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -111,20 +113,36 @@ def measure(architecture: str, kv_type: str, options: argparse.Namespace) -> lis
     return rounds[1:]
 
 
-def report(case: str, rounds: list[Round]) -> None:
-    def median(backend: str, figure: str) -> float:
-        return statistics.median(runs[backend][figure] for runs in rounds)
+def median(rounds: list[Round], backend: str, figure: str) -> float:
+    return statistics.median(runs[backend][figure] for runs in rounds)
 
-    def against_ucx(backend: str, figure: str) -> str:
-        ratio = median(backend, figure) / median("ucx", figure)
-        return f"{median(backend, figure):.0f}" + ("" if backend == "ucx" else f" ({ratio - 1:+.1%})")
 
+def latencies(rounds: list[Round], backend: str) -> Iterator[str]:
+    for figure in ("ttft_ms", "e2el_ms"):
+        own, ucx = (median(rounds, each, figure) for each in (backend, "ucx"))
+        yield f"{own:,.0f}" + ("" if backend == "ucx" else f" ({own / ucx - 1:+.0%})")
+
+
+def print_cases(results: dict[str, list[Round]]) -> None:
+    print_row("Model, cache", "kB a request", "Back end", "TTFT", "E2EL", "Transfer", "Decoder busy", header=True)
+    for case, rounds in results.items():
+        for backend in BACKENDS:
+            first = (case, f"{median(rounds, backend, 'kilobytes'):.0f}") if backend == BACKENDS[0] else ("", "")
+            last = f"{median(rounds, backend, 'transfer_ms'):.1f}", f"{median(rounds, backend, 'busy'):.0%}"
+            print_row(*first, f"`{backend}`", *latencies(rounds, backend), *last)
+
+
+def print_spread(case: str, rounds: list[Round]) -> None:
+    print(f"\n{case}, {len(rounds)} runs\n")
+    paired = "E2EL against `ucx` in the same round, mean and standard error"
+    print_row("Back end", "TTFT", "E2EL", "E2EL's range", paired, "Transfer", header=True)
     for backend in BACKENDS:
         e2els = [runs[backend]["e2el_ms"] for runs in rounds]
-        latencies = against_ucx(backend, "ttft_ms"), against_ucx(backend, "e2el_ms")
-        transfer = f"{median(backend, 'kilobytes'):.0f}", f"{median(backend, 'transfer_ms'):.2f}"
-        noise = f"{min(e2els):.0f} to {max(e2els):.0f}"
-        print_row(case, backend, len(rounds), *latencies, noise, *transfer, f"{median(backend, 'busy'):.0%}")
+        logs = [math.log(runs[backend]["e2el_ms"] / runs["ucx"]["e2el_ms"]) for runs in rounds]
+        error = statistics.stdev(logs) / math.sqrt(len(logs))
+        change = "" if backend == "ucx" else f"{math.expm1(statistics.mean(logs)):+.1%} ± {100 * error:.1f}"
+        cells = f"{min(e2els):,.0f} to {max(e2els):,.0f}", change, f"{median(rounds, backend, 'transfer_ms'):.1f}"
+        print_row(f"`{backend}`", *latencies(rounds, backend), *cells)
 
 
 def main() -> None:
@@ -143,10 +161,10 @@ def main() -> None:
         if options.results:
             options.results.write_text(json.dumps(results))
 
-    columns = "Runs", "TTFT, ms", "E2EL, ms", "E2EL's range", "kB a request", "Transfer, ms", "Decoder busy"
-    print_row("Model and cache", "Back end", *columns, header=True)
+    print_cases(results)
     for case, rounds in results.items():
-        report(case, rounds)
+        if len(rounds) > 1:
+            print_spread(case, rounds)
 
 
 if __name__ == "__main__":

@@ -90,6 +90,7 @@ def main() -> None:
                 with server(name, limits) as url:
                     bench(url, "--dataset-name=mixed", *load, *shown, save=path)
             print_run(name, rate, json.loads(path.read_text()))
+    print(flush=True)
     runs = sorted(options.out.glob("*.json"))
     subprocess.run([PROGRAM, "bench", "report", *runs, "-o", options.out / "report.html"], check=True)
 

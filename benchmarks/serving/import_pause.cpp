@@ -33,8 +33,8 @@ Result<> run(const char* file) {
         milliseconds.push_back(1000 * seconds(Clock::now() - start));
     }
     std::ranges::sort(milliseconds);
-    std::println("The largest piece, {} tokens in {} bytes: median {:.2f} ms, longest {:.2f} ms", range.size(),
-                 piece.size(), milliseconds[milliseconds.size() / 2], milliseconds.back());
+    std::println("The largest piece, {:.1f} MB, takes {:.2f} ms, and at most {:.2f} ms.",
+                 static_cast<double>(piece.size()) / 1e6, milliseconds[milliseconds.size() / 2], milliseconds.back());
     return {};
 }
 

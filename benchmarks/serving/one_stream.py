@@ -41,30 +41,36 @@ def tokens_per_second(server: Any, options: dict[str, Any], seed: int) -> float:
     return (TOKENS - 1) / (times[-1] - times[0])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", help="a GGUF file; the default model if left out")
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--kv-type", default="q8_0")
-    parser.add_argument("--rounds", type=int, default=11)
-    arguments = parser.parse_args()
-    model = arguments.model or model_file()
-
-    flags = ["--port=0", f"--threads={arguments.threads}", f"--kv-type={arguments.kv_type}", "--ctx-size=2048"]
-    their_flags = f"-t {arguments.threads} -c 2048 -np 1 -fa on -ctk {arguments.kv_type} -ctv {arguments.kv_type}"
+def compare(model: str, threads: int, kv_type: str, rounds: int) -> None:
+    flags = ["--port=0", f"--threads={threads}", f"--kv-type={kv_type}", "--ctx-size=2048"]
+    their_flags = f"-t {threads} -c 2048 -np 1 -fa on -ctk {kv_type} -ctv {kv_type}"
     with launcher() as launch, llama_server(model, their_flags) as theirs:
         ours = launch.start("serve", model, *flags).wait_until_listening()
         for server in (ours, theirs):
             tokens_per_second(server, CASES["JSON schema"], 0)
-        print_row("Sampling", "Baton (tokens/s)", "llama-server (tokens/s)", "Ratio", "Range of ratios", header=True)
         for name, options in CASES.items():
             rates: dict[Any, list[float]] = {ours: [], theirs: []}
-            for turn in range(arguments.rounds):
+            for turn in range(rounds):
                 for server in (theirs, ours) if turn % 2 else (ours, theirs):
                     rates[server].append(tokens_per_second(server, options, turn))
             ratios = [mine / other for mine, other in zip(rates[ours], rates[theirs], strict=True)]
             medians = [f"{statistics.median(rates[server]):.1f}" for server in (ours, theirs)]
-            print_row(name, *medians, f"{statistics.median(ratios):.2f}", f"{min(ratios):.2f} to {max(ratios):.2f}")
+            spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+            print_row(name, threads, *medians, f"{statistics.median(ratios):.2f}", spread)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", help="a GGUF file; the default model if left out")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--kv-type", default="q8_0")
+    parser.add_argument("--rounds", type=int, default=11)
+    arguments = parser.parse_args()
+    model = arguments.model or model_file()
+    columns = "Baton (tokens/s)", "llama-server (tokens/s)", "Median ratio", "Range of ratios"
+    print_row("Sampling", "Threads", *columns, header=True)
+    for threads in arguments.threads:
+        compare(model, threads, arguments.kv_type, arguments.rounds)
 
 
 if __name__ == "__main__":
