@@ -19,6 +19,7 @@ dependencies:
   - pcre2=10
   - openssl=3
   - libcurl=8
+  - curl
   - libjpeg-turbo=3
   - libexif=0.6
   - libpng=1.6

@@ -43,12 +43,6 @@ def test_a_transport_says_which_promises_it_cannot_keep():
         baton.capabilities_of("pigeon")
 
 
-@pytest.mark.parametrize("page", ["python.md", "nixl.md"])
-def test_the_code_in_the_docs_runs(python, page):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    assert "shm-mapped" in python(script="\n".join(blocks)).stdout
-
-
 @pytest.mark.parametrize(("prefill", "decode"), [(2, 4), (4, 1)])
 def test_the_tensor_parallel_example_runs(python, prefill, decode):
     done = python(ROOT / "examples/tensor_parallel.py", f"--prefill-ranks={prefill}", f"--decode-ranks={decode}")

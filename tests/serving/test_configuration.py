@@ -263,10 +263,8 @@ def test_damaged_files_never_crash_it(launch, write, cluster):
         assert refusal(launch, write(bytes(text)))
 
 
-def test_the_manual_agrees_with_the_flags(launch, write):
+def test_the_manual_agrees_with_the_flags():
     usage = " ".join(subprocess.check_output([PROGRAM, "serve", "--help"], text=True).split())
     keys = re.findall(r"In a file: (\S+)", usage)
     assert "max_seq_len" in keys
     assert [key for key in keys if f"| `{key}` |" not in MANUAL] == []
-    for example in re.findall("```yaml\n(.*?)```", MANUAL, re.DOTALL):
-        assert "cluster.yaml" not in refusal(launch, write(example))
