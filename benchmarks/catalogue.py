@@ -70,6 +70,9 @@ BENCHMARKS = {
         "replay_trace",
     ),
     "router": Benchmark(f"{SERVING}/router.py", 1, {**TABLE, "crowd": r"\d+ streams"}, [TWO_CORES], "mock_worker"),
+    "large-inputs": Benchmark(f"{SERVING}/large_inputs.py --brief", 2, TABLE, [TWO_CORES], "mock_worker many_spans"),
+    "memory": Benchmark(f"{SERVING}/memory.py", 1, TABLE),
+    "soak": Benchmark(f"{SERVING}/soak.py", 30, TABLE),
     "transfer": Benchmark(
         "python benchmarks/transfer/run.py caller mapped tcp encrypted lazy odd messages footprint",
         4,

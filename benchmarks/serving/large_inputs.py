@@ -8,7 +8,7 @@ import argparse
 
 from common import launcher
 from sizes import commands, crowds, endpoints, spans
-from sizes.growth import print_table
+from sizes.growth import print_case, print_header
 
 PARTS = {
     "start-up": commands.start_up,
@@ -19,16 +19,39 @@ PARTS = {
     "cache": crowds.cache,
     "spans": spans.cases,
 }
+# How the names of the rows in the docs begin.
+BRIEF = (
+    *(
+        "`baton --version`",
+        "`baton worker`",
+        "`baton serve`",
+        "`baton bench`, mooncake",
+        "`baton bench report`",
+        "`baton eval",
+    ),
+    *("`/tokenize`", "Render and tokenise", "The same: tools", "First token", "Route a chat that"),
+    *(
+        "A streamed tool call",
+        "10,000 tokens",
+        "Requests at once",
+        "C++, a list",
+        "Python, an array",
+        "`baton.nixl`, arrays",
+    ),
+)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=PARTS, help="all of them if left out")
-    parser.add_argument("--only", default="", help="leave out the rows whose names lack this text")
+    parser.add_argument("--brief", action="store_true", help="only the rows that the docs show")
     arguments = parser.parse_args()
+    print_header()
     for part in arguments.parts or PARTS:
         with launcher() as launch:
-            print_table(part, (case for case in PARTS[part](launch) if arguments.only in case.name))
+            for case in PARTS[part](launch):
+                if not arguments.brief or case.name.startswith(BRIEF):
+                    print_case(case)
 
 
 if __name__ == "__main__":

@@ -47,12 +47,13 @@ def milliseconds(times: Iterable[float]) -> str:
     )
 
 
-def print_table(title: str, cases: Iterable[Case]) -> None:
-    print_row(title.capitalize(), "Sizes", "Baton (ms)", "Growth", "llama-server (ms)", header=True)
-    for case in cases:
-        sides = [case.baton, *filter(None, [case.llama_server])]
-        ours, *theirs = zip(*(median_seconds([side(size) for side in sides]) for size in case.sizes), strict=True)
-        growth = f"{ours[-1] / ours[-2]:.1f}" if len(ours) > 1 else ""
-        sizes = " / ".join(f"{size:,}" for size in case.sizes)
-        print_row(case.name, sizes, milliseconds(ours), growth, milliseconds(theirs[0]) if theirs else "")
-    print()
+def print_header() -> None:
+    print_row("Job", "Sizes", "Baton (ms)", "Growth", "llama-server (ms)", header=True)
+
+
+def print_case(case: Case) -> None:
+    sides = [case.baton, *filter(None, [case.llama_server])]
+    ours, *theirs = zip(*(median_seconds([side(size) for side in sides]) for size in case.sizes), strict=True)
+    growth = f"{ours[-1] / ours[-2]:.1f}" if len(ours) > 1 else ""
+    sizes = " / ".join(f"{size:,}" for size in case.sizes)
+    print_row(case.name, sizes, milliseconds(ours), growth, milliseconds(theirs[0]) if theirs else "")
