@@ -11,6 +11,7 @@
 #include "transfer/memory/copy.hpp"
 #include "transfer/memory/paired_copy.hpp"
 #include "transfer/memory/span_cursor.hpp"
+#include "transfer/shm/store_choice.hpp"
 #include "transfer/support/host.hpp"
 
 namespace baton::test {
@@ -190,6 +191,20 @@ TEST(PairedCopies, HaveAllLandedWhenFinishedWhoeverGetsTheSecondThread) {
     };
     const std::jthread rival(copy_rounds, 1);
     copy_rounds(2);
+}
+
+TEST(StoreChoice, FollowsWhicheverIsQuickerAsThatChanges) {
+    shm::StoreChoice choice;
+    Time now;
+    for (const int cached_cost : {10, 30, 11, 25, 5}) {
+        int streamed = 0;
+        const auto fill = [&](Stores stores) {
+            streamed += stores == Stores::streaming ? 1 : 0;
+            now += std::chrono::microseconds(stores == Stores::streaming ? 10 : cached_cost);
+        };
+        for (int slice = 0; slice < 1000; ++slice) choice.fill(64 * kib, fill, [&] { return now; });
+        EXPECT_NEAR(streamed, cached_cost > 20 ? 1000 : 0, 110) << cached_cost;
+    }
 }
 
 TEST(ByteQueue, HoldsWhatAStringDoes) {

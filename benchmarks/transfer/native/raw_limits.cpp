@@ -89,7 +89,7 @@ void cross_process(int core, Blocks to, Blocks from) {
 /// One core copies into a ring that fits in the cache, and the other out of it.
 class Ring {
 public:
-    void operator()(int core, Blocks to, Blocks from) {
+    void move(Copy fill, int core, Blocks to, Blocks from) {
         const bool fills = core == 0;
         Counter& mine = fills ? filled_ : emptied_;
         const Counter& other = fills ? emptied_ : filled_;
@@ -102,9 +102,10 @@ public:
                 while (at + piece > limit) limit = other.load(std::memory_order_acquire) + lead;
                 char* outside = static_cast<char*>(block.iov_base) + done;
                 char* inside = &bytes_[at % bytes_.size()];
-                fills ? cached_copy(inside, outside, piece) : streaming_copy(outside, inside, piece);
+                fills ? fill(inside, outside, piece) : streaming_copy(outside, inside, piece);
                 at += piece;
-                if (at % step_bytes == 0) mine.store(at, std::memory_order_release);
+                // This also waits for streaming stores.
+                if (at % step_bytes == 0) mine.store(at);
             }
         }
         mine.store(at);
@@ -180,7 +181,9 @@ Result<> time_blocks(const Job& job, const Reporter& report) {
             ways[std::format("calls of {} KiB", kib)] = std::bind_front(&Connection::move, &connection, kib << 10);
         }
     } else if (job.plan.memory == "caller") {
-        ways = {{"ring", std::ref(ring)}, {"process_vm_readv", cross_process}};
+        ways = {{"ring", std::bind_front(&Ring::move, &ring, cached_copy)},
+                {"ring, streamed in", std::bind_front(&Ring::move, &ring, streaming_copy)},
+                {"process_vm_readv", cross_process}};
     } else {
         ways = {{"memcpy", mapped(cached_copy)}, {"streaming stores", mapped(streaming_copy)}};
     }

@@ -155,9 +155,9 @@ std::size_t copy_pieces(std::span<const iovec> to, std::span<const iovec> from, 
     return total;
 }
 
-std::size_t gather(std::span<char> to, IoList& from) {
+std::size_t gather(std::span<char> to, IoList& from, Stores stores) {
     const iovec buffer{to.data(), to.size()};
-    const std::size_t bytes = copy_pieces({&buffer, 1}, from.pieces(), Stores::cached);
+    const std::size_t bytes = copy_pieces({&buffer, 1}, from.pieces(), stores);
     from.consume(bytes);
     return bytes;
 }

@@ -28,7 +28,7 @@ struct Part {
 std::size_t copy_pieces(std::span<const iovec> to, std::span<const iovec> from, Stores stores, Part part = {});
 
 /// Copies the front of a list to or from one buffer, as far as both go, and consumes that much of the list.
-std::size_t gather(std::span<char> to, IoList& from);
+std::size_t gather(std::span<char> to, IoList& from, Stores stores = Stores::cached);
 std::size_t scatter(IoList& to, std::string_view from, Stores stores);
 
 /// The instructions that streaming stores use on this processor.

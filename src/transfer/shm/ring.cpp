@@ -28,7 +28,7 @@ std::size_t RingEnd::move_slice(IoList& list, Stores stores) {
     const std::size_t count = std::min(wanted, movable());
     if (count == 0) return 0;
     if (role_ == Role::writer) {
-        gather({ring_.bytes + at, count}, list);
+        choice_.fill(count, [&](Stores chosen) { gather({ring_.bytes + at, count}, list, chosen); }, Clock::now);
     } else {
         scatter(list, {ring_.bytes + at, count}, stores);
     }

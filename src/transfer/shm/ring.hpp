@@ -6,11 +6,12 @@
 
 #include "baton/result.hpp"
 #include "transfer/memory/copy.hpp"
+#include "transfer/shm/store_choice.hpp"
 
 namespace baton::transfer::shm {
 
 /// A queue of bytes in shared memory, from one process to another. It is small enough to stay in cache, so that a
-/// transfer through it reads and writes main memory once, with one core on each side.
+/// transfer through it reads and writes main memory once, with one core on each side. But see StoreChoice.
 struct Ring {
     static constexpr std::size_t capacity = 1 << 20;
 
@@ -54,6 +55,7 @@ private:
     Ring::End& theirs_;
     std::uint64_t position_ = 0;
     std::uint64_t their_position_ = 0;  ///< As last read; reading it again costs a cache miss.
+    StoreChoice choice_;
 };
 
 }  // namespace baton::transfer::shm
