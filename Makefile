@@ -16,7 +16,7 @@ CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.cu')
 # The tests load NIXL from its own wheel, whose dependencies would bring PyTorch.
 NIXL := build/nixl/.nixl_cu12.mesonpy.libs/libnixl_capi.so
 
-.PHONY: run build test test-all test-install wheel sanitize gpu-check figures lint format configure clean
+.PHONY: run build test test-all test-install wheel conda-package sanitize gpu-check figures lint format configure clean
 
 # make run ARGS="model.gguf --port 8080"
 run: build
@@ -43,6 +43,9 @@ test-install: build
 
 wheel: .conda/ready
 	packaging/transfer_wheel.sh dist
+
+conda-package: | build/rattler
+	build/rattler/bin/rattler-build build --recipe packaging/recipe.yaml --output-dir dist/conda
 
 # The transfer and scheduling tests, under ASan with UBSan, and under TSan.
 sanitize: .conda/ready
@@ -83,6 +86,9 @@ build/browser:
 # Where apt cannot give promtool and the PATH has none, one test is skipped.
 build/promtool:
 	-scripts/get_promtool.sh $@/promtool
+
+build/rattler:
+	"$(CONDA)" create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge rattler-build
 
 $(NIXL): | .conda/ready
 	.conda/bin/python -m pip install --quiet --no-deps --upgrade --target build/nixl nixl-cu12==1.4.1

@@ -28,7 +28,8 @@ def test_a_wheel_serves_and_moves_buffers(tmp_path, serve):
 def test_the_last_commit_installs_from_git_in_the_documented_environment(tmp_path, serve):
     prefix = tmp_path / "env"
     conda("env", "create", "--prefix", prefix, "--file", ROOT / "environment.yml")
-    install = ("pip", "install", f"git+{ROOT.as_uri()}", "-Cbuild-dir=build/release")
+    # Activating can set LC_ALL, which is a part of ccache's key.
+    install = ("env", "--unset=LC_ALL", "pip", "install", f"git+{ROOT.as_uri()}", "-Cbuild-dir=build/release")
     conda("run", "--prefix", prefix, *install, env={"TMPDIR": tmp_path, **cached_compiler(tmp_path)})
     assert libraries_of(prefix / "bin/baton")["libllama.so.0"].is_relative_to(prefix)
     assert_moves_buffers(prefix)
