@@ -16,7 +16,7 @@ CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.cu')
 # The tests load NIXL from its own wheel, whose dependencies would bring PyTorch.
 NIXL := build/nixl/.nixl_cu12.mesonpy.libs/libnixl_capi.so
 
-.PHONY: run build test test-all test-install wheel conda-package sanitize gpu-check figures lint format configure clean
+.PHONY: run build test test-all test-install test-aarch64 wheel conda-package sanitize gpu-check figures lint format configure clean
 
 # make run ARGS="model.gguf --port 8080"
 run: build
@@ -40,6 +40,9 @@ test-all: test
 # Every way to install, each into a new environment.
 test-install: build
 	pytest -q tests/install
+
+test-aarch64: .conda/ready
+	JOBS=$(JOBS) scripts/test_aarch64.sh
 
 wheel: .conda/ready
 	packaging/transfer_wheel.sh dist

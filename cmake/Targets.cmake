@@ -41,5 +41,5 @@ function(baton_test name)
   # Test bodies gain nothing from optimisation, and compile in a third of the time without it.
   target_compile_options(${name}_test PRIVATE -O0)
   add_test(NAME ${name} COMMAND ${name}_test)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+  set_tests_properties(${name} PROPERTIES TIMEOUT $<IF:$<BOOL:${CMAKE_CROSSCOMPILING}>,3600,600>)
 endfunction()

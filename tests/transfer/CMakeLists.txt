@@ -26,9 +26,9 @@ set_tests_properties(transfer PROPERTIES
   ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/simulated_cuda
   FAIL_REGULAR_EXPRESSION "NVIDIA driver")
 
-# A process can load only one of the two. Neither is built with the sanitizers, so those builds leave them out.
+# A process can load only one of the two. The sanitizers' builds and cross builds have no copy of either that suits them.
 # UCX takes 0.4 s to hook a process's memory calls, and the suite starts hundreds of processes.
-if(NOT BATON_SANITIZE)
+if(NOT BATON_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   foreach(library ucx nixl)
     add_test(NAME transfer_${library} COMMAND transfer_test --gtest_filter=*/${library})
     set_tests_properties(transfer_${library} PROPERTIES TIMEOUT 600 FAIL_REGULAR_EXPRESSION " 0 tests"
