@@ -228,7 +228,8 @@ private:
         const auto found = completions_.find(id);
         if (found == completions_.end()) return;
         Completion& completion = found->second;
-        if (std::holds_alternative<Job>(prepared) && completion.model != model_) {
+        // Workers that come and go may change the context limit, and leave the tokens as they were.
+        if (std::holds_alternative<Job>(prepared) && (!model_ || completion.model->vocabulary != model_->vocabulary)) {
             prepared = http::error_response({Errc::unavailable, "the model has just been replaced; try again"});
         }
         if (const Job* job = std::get_if<Job>(&prepared)) {
