@@ -1,8 +1,8 @@
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
 #include <memory>
-#include <unordered_map>
 
 #include "generation/generator.hpp"
 
@@ -26,7 +26,7 @@ public:
     }
 
 private:
-    std::unordered_map<std::uint64_t, std::shared_ptr<Sink>> sinks_;
+    boost::unordered_flat_map<std::uint64_t, std::shared_ptr<Sink>> sinks_;
 };
 
 }  // namespace baton::generation

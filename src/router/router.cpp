@@ -38,7 +38,7 @@ Router::Router(cluster::EventLoop& loop, const cluster::ClusterKey& key, schedul
 generation::Ticket Router::generate(generation::Request request, generation::Sink sink) {
     const RequestId id = ++last_id_;
     sinks_.open(id, std::move(sink));
-    Journey& journey = journeys_.try_emplace(id, id, scheduling::Progress(std::move(request))).first->second;
+    Journey& journey = journeys_.try_emplace(id, id, 0, scheduling::Progress(std::move(request))).first->second;
     Result<> taken = send_out(journey);
     if (!taken && !could_decode_ && Clock::now() < patient_until_) {
         // As many may wait here as would on one worker.
@@ -78,7 +78,7 @@ Result<> Router::send_out(Journey& journey) {
 
 void Router::end_stay(Journey& journey) {
     stays_.erase(journey.stay);
-    placement_.ended(journey.stay);
+    placement_.ended(journey.stay, journey.progress.first_choice());
     journey.stay = journey.decoder = 0;
 }
 
@@ -102,10 +102,8 @@ void Router::on_reply(cluster::Reply reply) {
     if (found == stays_.end()) return;
     Journey& journey = *found->second;
     const RequestId id = journey.id;
-    if (const auto* token = std::get_if<generation::Generated>(&reply.event)) {
-        placement_.generated(journey.stay, *token);
-        journey.losses = 0;
-    }
+    if (std::holds_alternative<generation::Started>(reply.event)) placement_.started(journey.stay);
+    if (std::holds_alternative<generation::Generated>(reply.event)) journey.losses = 0;
     // Another router has filled the worker. That is no reason to break off what has been accepted.
     const auto* error = std::get_if<Error>(&reply.event);
     if (error != nullptr && error->code == Errc::would_block && Clock::now() < journey.deadline) {

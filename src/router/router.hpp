@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <map>
 #include <memory>
 #include <optional>
@@ -33,12 +34,12 @@ private:
     /// one is taken for the answer.
     struct Journey {
         RequestId id = 0;
+        int losses = 0;  ///< Of workers, since its last token.
         scheduling::Progress progress;
         RequestId stay = 0;  ///< 0 while it waits.
         WorkerId decoder = 0;
         std::string left_because;
-        int losses = 0;  ///< Of workers, since its last token.
-        Time deadline;   ///< Of its waiting.
+        Time deadline;  ///< Of its waiting.
     };
 
     Result<> send_out(Journey& journey);
@@ -60,7 +61,7 @@ private:
 
     generation::Sinks sinks_;
     std::unordered_map<RequestId, Journey> journeys_;
-    std::unordered_map<RequestId, Journey*> stays_;
+    boost::unordered_flat_map<RequestId, Journey*> stays_;
     std::map<RequestId, Journey*> waiting_;  ///< Oldest first.
     std::size_t waiting_image_bytes_ = 0;
     cluster::Alarm retry_;

@@ -153,7 +153,9 @@ Result<Route> Placement::place(RequestId id, const generation::Request& request,
     generation::Request whole = request;
     whole.prompt.append_range(request.begun.front().tokens);
     whole.max_tokens -= request.begun.front().tokens.size();
-    return place_prompt(id, whole, now);
+    BATON_LET(route, place_prompt(id, whole, now));
+    placed_.at(id).prompt = request.prompt;
+    return route;
 }
 
 Result<Route> Placement::place_prompt(RequestId id, const generation::Request& request, Time now) {
@@ -204,19 +206,17 @@ void Placement::finish_reading(RequestId id, const Route& route) {
     if (Worker* reader = find(route.prefill.value_or(route.decode))) reader->forecast.remove_reading(id);
 }
 
-void Placement::generated(RequestId id, const generation::Generated& token) {
+void Placement::started(RequestId id) {
     Placed& placed = placed_.at(id);
-    if (!std::exchange(placed.streaming, true)) {
-        finish_reading(id, placed.route);
-        if (Worker* decoder = find(placed.route.decode)) decoder->forecast.start_streams(placed.streams);
-    }
-    if (token.choice == 0) placed.tokens.push_back(token.token);
+    if (std::exchange(placed.streaming, true)) return;
+    finish_reading(id, placed.route);
+    if (Worker* decoder = find(placed.route.decode)) decoder->forecast.start_streams(placed.streams);
 }
 
-void Placement::ended(RequestId id) {
+void Placement::ended(RequestId id, std::span<const Token> answer) {
     const auto entry = placed_.extract(id);
     if (!entry) return;
-    const Placed& placed = entry.mapped();
+    Placed& placed = entry.mapped();
     finish_reading(id, placed.route);
     if (Worker* decoder = find(placed.route.decode)) {
         --decoder->requests;
@@ -224,7 +224,8 @@ void Placement::ended(RequestId id) {
         for (std::uint32_t i = 0; i < placed.streams; ++i) {
             decoder->forecast.remove_answer(placed.prompt_tokens, placed.streaming);
         }
-        decoder->forecast.remember(placed.scope, all_but_last(placed.tokens));
+        placed.prompt.append_range(answer);
+        decoder->forecast.remember(placed.scope, all_but_last(placed.prompt));
     }
 }
 

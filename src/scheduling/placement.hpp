@@ -57,8 +57,10 @@ public:
 
     /// The request counts against its workers until ended(). It fails as Generator::generate does.
     Result<Route> place(RequestId id, const generation::Request& request, Time now);
-    void generated(RequestId id, const generation::Generated& token);
-    void ended(RequestId id);
+    /// Its prompt has been read.
+    void started(RequestId id);
+    /// `answer` is the tokens of its first choice.
+    void ended(RequestId id, std::span<const Token> answer = {});
 
 private:
     struct Link {
@@ -81,9 +83,9 @@ private:
     struct Placed {
         Route route;
         std::string scope;
-        std::vector<Token> tokens;  ///< The prompt and the first choice.
-        std::uint32_t prompt_tokens = 0;
-        std::uint32_t streams = 0;  ///< Its choices that can run at once.
+        std::vector<Token> prompt;
+        std::uint32_t prompt_tokens = 0;  ///< With any that are read together with it.
+        std::uint32_t streams = 0;        ///< Its choices that can run at once.
         std::size_t image_bytes = 0;
         bool streaming = false;
     };

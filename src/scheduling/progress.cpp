@@ -4,7 +4,7 @@
 
 namespace baton::scheduling {
 
-Progress::Progress(generation::Request request) : request_(std::move(request)), choices_(request_.choices) {}
+Progress::Progress(generation::Request request) : choices_(request.choices), request_(std::move(request)) {}
 
 bool Progress::take(const generation::Event& event) {
     if (std::holds_alternative<generation::Started>(event)) return !std::exchange(has_started_, true);

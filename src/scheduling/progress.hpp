@@ -1,6 +1,8 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "generation/event.hpp"
@@ -22,6 +24,7 @@ public:
     [[nodiscard]] generation::Request rest() const;
 
     [[nodiscard]] const generation::Request& request() const { return request_; }
+    [[nodiscard]] std::span<const generation::Token> first_choice() const { return choices_.front().tokens; }
 
 private:
     struct Choice {
@@ -29,9 +32,10 @@ private:
         bool is_over = false;
     };
 
-    generation::Request request_;
-    std::vector<Choice> choices_;
+    /// A router looks here for every token, so the usual lone choice costs no further trip to memory.
+    boost::container::small_vector<Choice, 1> choices_;
     bool has_started_ = false;
+    generation::Request request_;
 };
 
 }  // namespace baton::scheduling

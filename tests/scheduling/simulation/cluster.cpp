@@ -174,7 +174,7 @@ private:
     void leave(std::size_t id) {
         if (requests_[id].outcome.finished) return;
         requests_[id].outcome.left = true;
-        placement_.ended(id);
+        placement_.ended(id, requests_[id].progress->first_choice());
         stop_hand_off(id);
         post(requests_[id].route.decode, [id](Scheduler& scheduler) { scheduler.cancel(id); });
     }
@@ -192,7 +192,7 @@ private:
                 request.outcome.left)
                 continue;
             stop_hand_off(id);
-            placement_.ended(id);
+            placement_.ended(id, requests_[id].progress->first_choice());
             ++request.outcome.moves;
             send_out(id, request.progress->rest());
         }
@@ -201,7 +201,9 @@ private:
     void on_event(std::size_t id, const generation::Event& event) {
         Request& request = requests_[id];
         Outcome& outcome = request.outcome;
-        if (outcome.left || outcome.finished || !request.progress->take(event)) return;
+        if (outcome.left || outcome.finished) return;
+        if (std::holds_alternative<generation::Started>(event)) placement_.started(id);
+        if (!request.progress->take(event)) return;
         const double elapsed = seconds(now_ - arrival_time(id));
         if (const auto* started = std::get_if<generation::Started>(&event)) {
             outcome.report = *started;
@@ -212,7 +214,6 @@ private:
             if (!take_token(id, *token)) return;
             const double gap = seconds(now_ - std::exchange(request.last_token, now_));
             outcome.longest_gap_seconds = std::max(outcome.longest_gap_seconds, gap);
-            placement_.generated(id, *token);
         } else {
             outcome.error = std::get<Error>(event);
         }
@@ -222,7 +223,7 @@ private:
         outcome.finished = true;
         outcome.finish_seconds = elapsed;
         stop_hand_off(id);
-        placement_.ended(id);
+        placement_.ended(id, requests_[id].progress->first_choice());
     }
 
     /// False if its choice has been stopped.
