@@ -75,7 +75,7 @@ BENCHMARKS = {
     "soak": Benchmark(f"{SERVING}/soak.py", 30, TABLE),
     "transfer": Benchmark(
         "python benchmarks/transfer/run.py caller mapped tcp encrypted lazy odd messages footprint",
-        4,
+        7,
         {
             "caller": "### One host, caller's memory, GB/s",
             "caller-peers": "### One host, caller's memory: the peers",
@@ -90,7 +90,7 @@ BENCHMARKS = {
         [TWO_CORES, NAMESPACES],
     ),
     "libraries": Benchmark("python benchmarks/transfer/run.py backends --passes 1", 1, TABLE, [TWO_CORES, NAMESPACES]),
-    "backends": Benchmark(f"{SERVING}/backends.py --mpirun mpirun", 8, TABLE, [TWO_CORES, MPIRUN]),
+    "backends": Benchmark(f"{SERVING}/backends.py", 8, TABLE, [TWO_CORES, MPIRUN]),
     "backends-rounds": Benchmark(
         f"{SERVING}/backends.py --architectures llama --kv-types q8_0 --prompts 64 --runs 15",
         2,

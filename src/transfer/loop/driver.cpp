@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/thread.hpp"
+#include "transfer/loop/cores.hpp"
 
 namespace baton::transfer {
 namespace {
@@ -169,6 +170,7 @@ void Driver::give_way() const {
 }
 
 void Driver::run() {
+    allow_stepping_aside();
     bool signalled = false;
     while (!stopping_) {
         signalled |= stand_back();

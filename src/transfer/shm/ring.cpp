@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "transfer/loop/cores.hpp"
+
 namespace baton::transfer::shm {
 namespace {
 
@@ -27,6 +29,7 @@ std::size_t RingEnd::move_slice(IoList& list, Stores stores) {
     if (movable() < wanted) their_position_ = theirs_.position.load(std::memory_order_acquire);
     const std::size_t count = std::min(wanted, movable());
     if (count == 0) return 0;
+    if (count == slice_bytes) avoid_sharing_a_core();
     if (role_ == Role::writer) {
         choice_.fill(count, [&](Stores chosen) { gather({ring_.bytes + at, count}, list, chosen); }, Clock::now);
     } else {
@@ -35,6 +38,11 @@ std::size_t RingEnd::move_slice(IoList& list, Stores stores) {
     // This store and the loads of `asleep` are sequentially consistent, so that a sleeper sees the one or is seen.
     mine_.position.store(position_ += count);
     return count;
+}
+
+void RingEnd::avoid_sharing_a_core() {
+    if (theirs_.core.load(std::memory_order_relaxed) == current_core()) step_aside();
+    mine_.core.store(current_core(), std::memory_order_relaxed);
 }
 
 bool RingEnd::take_bell_request() { return theirs_.asleep.load() != 0 && theirs_.asleep.exchange(0) != 0; }

@@ -18,6 +18,7 @@ struct Ring {
     /// What one end tells the other. Processors fetch cache lines in pairs, hence the spacing.
     struct End {
         alignas(128) std::atomic<std::uint64_t> position;  ///< Bytes written, or read, since the start.
+        std::atomic<std::uint32_t> core;                   ///< Where it last moved a whole slice. See current_core().
         alignas(128) std::atomic<std::uint32_t> asleep;    ///< Set to ask for the bell when the other end moves.
         std::atomic<std::uint32_t> descriptors;            ///< How many of the writer's the reader has taken.
     };
@@ -48,6 +49,7 @@ public:
 
 private:
     [[nodiscard]] std::size_t movable() const;
+    void avoid_sharing_a_core();
 
     Ring& ring_;
     Role role_;
