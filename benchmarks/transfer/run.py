@@ -28,7 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     who = parser.add_mutually_exclusive_group()
     who.add_argument("--only", nargs="+", choices=PROGRAMS, default=PROGRAMS, help="run only these programs")
     who.add_argument("--baton", dest="only", action="store_const", const=PROGRAMS[:3], help="Baton and the limits")
-    parser.add_argument("--passes", type=int, default=9, help="how often each program gets its turn (default: 5)")
+    parser.add_argument("--passes", type=int, default=9, help="how often each program gets its turn (default: 9)")
     parser.add_argument("--json", type=Path, default=programs.ROOT / "build/transfer.json", help="where to save")
     arguments = parser.parse_args()
     if arguments.passes < 1:
