@@ -88,7 +88,7 @@ void Router::forget(RequestId id) {
     Journey& journey = found->second;
     members_.send(journey.decoder, cluster::Cancel{journey.stay});
     end_stay(journey);
-    if (waiting_.erase(id) > 0) waiting_image_bytes_ -= scheduling::bytes_of(journey.progress.request().images);
+    stop_waiting(journey);
     journeys_.erase(found);
 }
 
@@ -156,6 +156,10 @@ void Router::wait(Journey& journey) {
     waiting_image_bytes_ += scheduling::bytes_of(journey.progress.request().images);
 }
 
+void Router::stop_waiting(const Journey& journey) {
+    if (waiting_.erase(journey.id) > 0) waiting_image_bytes_ -= scheduling::bytes_of(journey.progress.request().images);
+}
+
 void Router::send_out_waiting() {
     // Sinks may end any request, so the place is looked up each time.
     RequestId id = 0;
@@ -164,8 +168,7 @@ void Router::send_out_waiting() {
         Journey& journey = *next->second;
         const Result<> sent = could_decode_ ? send_out(journey) : fail(Errc::unavailable, "no decode worker is up");
         if (sent) {
-            waiting_.erase(next);
-            waiting_image_bytes_ -= scheduling::bytes_of(journey.progress.request().images);
+            stop_waiting(journey);
             if (journey.left_because.empty()) continue;
             generation::Resumed resumed{members_.description(journey.decoder).id,
                                         std::exchange(journey.left_because, {})};

@@ -24,8 +24,6 @@ public:
     generation::Ticket generate(generation::Request request, generation::Sink sink) override;
 
     [[nodiscard]] Members& members() { return members_; }
-    /// Requests that have no worker now.
-    [[nodiscard]] std::size_t waiting_requests() const { return waiting_.size(); }
 
 private:
     using RequestId = scheduling::RequestId;
@@ -50,6 +48,7 @@ private:
     void on_lost(WorkerId worker, const std::string& reason, bool planned);
     void on_change();
     void wait(Journey& journey);
+    void stop_waiting(const Journey& journey);
     void send_out_waiting();
 
     cluster::EventLoop& loop_;
