@@ -54,14 +54,19 @@ struct Job {
     // If it reads for another worker.
     std::uint32_t offered = 0;  ///< The positions before this have been offered, or were not asked for.
 
+    /// The KV that is on its way to it. It has this while it is admitted, and sooner if it is fetched ahead.
+    struct Intake {
+        std::deque<Piece> arriving;  ///< To be loaded, in order, after what is present.
+        std::uint64_t fetch = 0;     ///< The hand-off that more pieces are to come from, if not 0.
+        std::uint32_t cached = 0;    ///< Positions that came from the prefix cache.
+    };
+    std::optional<Intake> intake;
+
     /// What it has while it is admitted. Preemption throws this away.
     struct Seat {
         generation::Sequence sequence = 0;
         std::uint32_t reserved = 0;          ///< Cells of the KV cache set aside for it.
         std::uint32_t present = 0;           ///< Positions in its sequence.
-        std::deque<Piece> arriving;          ///< To be loaded, in order, from there on.
-        std::uint64_t fetch = 0;             ///< The hand-off that more pieces are to come from, if not 0.
-        std::uint32_t cached = 0;            ///< Positions that came from the prefix cache.
         std::optional<std::uint32_t> saved;  ///< Positions known to be in the prefix cache; nothing once it gave up.
         bool bare = false;                   ///< Whether its recurrent state is yet to come.
         std::vector<Piece> set_aside;        ///< Bare pieces that count as saved, and go in the cache when it does.
@@ -98,10 +103,11 @@ struct Job {
 
     /// Positions that are present or arriving.
     [[nodiscard]] std::uint32_t promised() const {
-        return seat->arriving.empty() ? seat->present : seat->arriving.back().keep_end;
+        if (!intake->arriving.empty()) return intake->arriving.back().keep_end;
+        return seat ? seat->present : 0;
     }
     [[nodiscard]] bool has_unoffered() const { return !answers() && !seat->leaving && seat->present > offered; }
-    [[nodiscard]] bool can_compute() const { return !seat->leaving && seat->fetch == 0 && seat->arriving.empty(); }
+    [[nodiscard]] bool can_compute() const { return !seat->leaving && intake->fetch == 0 && intake->arriving.empty(); }
 };
 
 }  // namespace baton::scheduling

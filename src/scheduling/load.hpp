@@ -34,6 +34,7 @@ struct Capacity {
     std::uint32_t max_requests = default_max_requests;  ///< The most that are admitted or waiting.
     std::uint32_t tile_tokens = 0;  ///< The largest tile of an image, which is a piece by itself; 0 with no projector.
     std::uint32_t buffer_tokens = 0;  ///< What may wait to be collected; 0 for four chunks' worth.
+    std::uint64_t ahead_bytes = 0;    ///< Host memory for the KV of requests that are not yet admitted.
 
     /// Errc::would_block unless a worker can hold so many requests, and so many bytes of their images.
     [[nodiscard]] Result<> check_holds(std::size_t requests, std::size_t image_bytes) const {

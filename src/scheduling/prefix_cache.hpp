@@ -23,6 +23,7 @@ struct Piece {
     std::uint32_t keep_end = 0;  ///< Where the part that is wanted ends.
     std::span<const std::byte> bytes;
     std::shared_ptr<const void> owner;  ///< Keeps `bytes` valid.
+    std::shared_ptr<const void> lease;  ///< If it is from a prefill worker, that sends more once this is let go.
 };
 
 /// The KV of past requests, as a tree of saved pieces of which the least recently used are dropped.

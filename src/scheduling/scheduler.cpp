@@ -99,6 +99,7 @@ bool Scheduler::admit() {
             std::min<std::uint32_t>(next.tokens.size() + next.begun.size() + headroom_tokens, next.final_length);
         const Job* sibling = sibling_to_fork(next);
         if (!make_room_for(next, cells - (sibling != nullptr ? *sibling->seat->trunk : 0))) break;
+        std::erase(ahead_, waiting_.begin());
         const auto place = std::ranges::upper_bound(admitted_, next.due, {}, &Job::due);
         Job& job = *admitted_.insert(place, std::move(next));
         waiting_.erase(waiting_.begin());
@@ -132,43 +133,17 @@ void Scheduler::seat(Job& job, std::uint32_t cells, const Job* sibling) {
     reserved_ += seat.own_cells();
     if (job.answers() && !job.answer->admitted) job.answer->admitted = clock_();
     runner_.expect_images(seat.sequence, job.images);
-    if (sibling == nullptr) return find_prompt(job);
+    if (sibling == nullptr) {
+        if (!job.intake) find_prompt(job);
+        return begin_saving(job);
+    }
 
     runner_.fork(sibling->seat->sequence, seat.sequence, *seat.trunk);
     seat.present = *seat.trunk;
-    seat.cached = sibling->seat->cached;
+    job.intake = Job::Intake{.cached = sibling->intake->cached};
     if (sibling->seat->saved) seat.saved = seat.present;
     job.report = sibling->report;
     if (job.leads()) branch(job);
-}
-
-/// In the prefix cache, and the rest on a prefill worker.
-void Scheduler::find_prompt(Job& job) {
-    // A sliding window can only be offered as it is computed.
-    use_cache(job, job.answers() || capacity_.shape.can_offer_late() ? job.scored() : job.offered);
-    if (!job.started) job.report = {.fallback = job.report.fallback};
-    fetch_rest(job);
-}
-
-void Scheduler::fetch_rest(Job& job) {
-    if (!job.may_fetch || job.promised() >= job.prompt_end()) return;
-    job.seat->fetch = ++fetches_;
-    outputs_.start_fetch(job.id, job.seat->fetch,
-                         {job.scope,
-                          {std::from_range, job.first(job.prompt_end())},
-                          job.promised(),
-                          seconds(job.due - clock_()),
-                          {std::from_range, job.images.all()},
-                          job.answer->request.id});
-}
-
-void Scheduler::use_cache(Job& job, std::uint32_t usable) {
-    Job::Seat& seat = *job.seat;
-    // The first tokens of two images can be the same by chance.
-    if (!job.images.all().empty()) usable = job.images.edge_before(cache_.match(job.scope, job.first(usable)));
-    seat.arriving.append_range(cache_.use(job.scope, job.first(usable)));
-    seat.cached = job.promised();
-    if (capacity_.prefix_cache_bytes > 0) seat.saved = seat.cached;
 }
 
 void Scheduler::make_room_for_streams() {
@@ -199,7 +174,8 @@ void Scheduler::preempt(Jobs::iterator job) {
 }
 
 void Scheduler::vacate(Job& job) {
-    if (job.seat->fetch != 0) outputs_.stop_fetch(job.id);
+    stop_intake(job);
+    job.intake.reset();
     runner_.drop(job.seat->sequence);
     free_sequences_.push_back(job.seat->sequence);
     reserved_ -= job.seat->own_cells();
@@ -207,10 +183,8 @@ void Scheduler::vacate(Job& job) {
 }
 
 void Scheduler::end(Job& job) {
-    Job::Seat& seat = *job.seat;
-    if (std::exchange(seat.fetch, 0) != 0) outputs_.stop_fetch(job.id);
-    seat.arriving.clear();
-    seat.leaving = true;
+    stop_intake(job);
+    job.seat->leaving = true;
 }
 
 /// Ends the whole request, and keeps none of this job's KV.
@@ -221,68 +195,16 @@ void Scheduler::abort(Job& job, Error error) {
     outputs_.on_event(job.id, std::move(error));
 }
 
-Job* Scheduler::find_admitted(JobId id) {
-    const auto found = std::ranges::find(admitted_, id, &Job::id);
-    return found == admitted_.end() ? nullptr : &*found;
-}
-
 void Scheduler::cancel(JobId id) {
     leases_.release_all(id);
     for (Job& job : admitted_) {
         if (job.id == id) end(job);
     }
+    drop_ahead([id](const Job& job) { return job.id == id; });
     std::erase_if(waiting_, [id](const auto& entry) { return entry.second.id == id; });
 }
 
 void Scheduler::release(JobId id, Range range) { leases_.release(id, range, clock_()); }
-
-void Scheduler::deliver(JobId id, std::uint64_t fetch, Piece piece) {
-    Job* job = find_admitted(id);
-    if (job == nullptr || job->seat->fetch != fetch) return;
-    const Range range = piece.range;
-    if (range.begin != job->promised() || range.end <= range.begin || range.end > job->prompt_end() ||
-        job->images.edge_before(range.end) != range.end) {
-        give_up_fetch(
-            *job, std::format("positions {} to {} came where {} was next", range.begin, range.end, job->promised()));
-        return;
-    }
-    if (range.end == job->prompt_end() && capacity_.shape.is_bare(range, piece.bytes.size())) {
-        give_up_fetch(*job, "the last chunk came without the recurrent state");
-        return;
-    }
-    job->seat->arriving.emplace_back(std::move(piece)).keep_end = range.end;
-    // The hand-off stays open until its last piece is loaded and released.
-    if (range.end == job->prompt_end()) job->seat->fetch = 0;
-}
-
-void Scheduler::fail_fetch(JobId id, std::uint64_t fetch, std::string reason) {
-    Job* job = find_admitted(id);
-    if (job != nullptr && job->seat->fetch == fetch) give_up_fetch(*job, std::move(reason));
-}
-
-void Scheduler::give_up_fetch(Job& job, std::string reason) {
-    outputs_.stop_fetch(job.id);
-    job.seat->fetch = 0;
-    job.report.fallback = std::move(reason);
-    forget_bare_pieces(job);
-    job.may_fetch &= std::exchange(job.has_spare, false);
-    if (job.may_fetch) outputs_.change_source(job.id);
-    fetch_rest(job);
-}
-
-/// Without the state that was to follow them, the chunks that came are of no use.
-void Scheduler::forget_bare_pieces(Job& job) {
-    Job::Seat& seat = *job.seat;
-    if (capacity_.shape.state_bytes == 0 || (!seat.bare && job.promised() == seat.cached)) return;
-    runner_.drop(seat.sequence);
-    runner_.expect_images(seat.sequence, job.images);
-    seat.present = 0;
-    seat.bare = false;
-    seat.arriving.clear();
-    seat.set_aside.clear();
-    job.report = {.fallback = job.report.fallback};
-    use_cache(job, seat.cached);
-}
 
 bool Scheduler::step() {
     while (const auto job = leases_.expired(clock_())) {
@@ -298,12 +220,15 @@ bool Scheduler::step() {
         copy();
         worked = true;
     }
+    fetch_ahead();
     return compute() || worked;
 }
 
 Load Scheduler::load() const {
-    return {static_cast<std::uint32_t>(waiting_.size() + admitted_.size()), reserved_ + leases_.tokens(),
-            cache_.tokens(), pace_.speed, static_cast<std::uint32_t>(waiting_.size())};
+    std::uint64_t in_use = reserved_ + leases_.tokens();
+    for (const auto entry : ahead_) in_use += entry->second.promised();
+    return {static_cast<std::uint32_t>(waiting_.size() + admitted_.size()), in_use, cache_.tokens(), pace_.speed,
+            static_cast<std::uint32_t>(waiting_.size())};
 }
 
 }  // namespace baton::scheduling

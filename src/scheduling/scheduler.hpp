@@ -50,7 +50,7 @@ public:
     Result<> warm_up();
 
     /// Queues a request. If it has `sources`, one or two, the part of its prompt that is not cached is fetched from
-    /// them, not computed.
+    /// them, not computed, and that may begin before it is admitted.
     void answer(JobId id, generation::Request request, std::size_t sources, Time arrived);
 
     /// Queues the reading of a prompt for another worker.
@@ -77,6 +77,7 @@ public:
 
 private:
     using Jobs = std::list<Job>;
+    using Waiting = std::multimap<Time, Job>;
 
     // Admission and departure.
     void enqueue(Job job, Range unread);
@@ -84,17 +85,22 @@ private:
     bool admit();
     bool make_room_for(const Job& job, std::uint32_t cells);
     void seat(Job& job, std::uint32_t cells, const Job* sibling);
-    void find_prompt(Job& job);
-    void fetch_rest(Job& job);
-    void forget_bare_pieces(Job& job);
-    void use_cache(Job& job, std::uint32_t usable);
     void make_room_for_streams();
     void preempt(Jobs::iterator job);
     void vacate(Job& job);
     void end(Job& job);
     void abort(Job& job, Error error);
+
+    // Getting a prompt's KV.
+    void find_prompt(Job& job);
+    void use_cache(Job& job, std::uint32_t usable);
+    void fetch_rest(Job& job);
+    void fetch_ahead();
+    void drop_ahead(const std::function<bool(const Job&)>& is_unwanted);
+    void stop_intake(Job& job);
+    Job* find_fetching(JobId id, std::uint64_t fetch);
     void give_up_fetch(Job& job, std::string reason);
-    Job* find_admitted(JobId id);
+    void forget_bare_pieces(Job& job);
 
     // The choices of one request.
     Job begin_choice(JobId id, const std::shared_ptr<Answer>& answer, std::vector<Token> prompt,
@@ -108,6 +114,7 @@ private:
     bool copy();
     bool load_piece(Job& job);
     bool offer_piece(Job& job);
+    void begin_saving(Job& job) const;
     bool save_piece(Job& job);
     void keep(Job& job, Range range);
 
@@ -128,8 +135,9 @@ private:
     PrefixCache cache_;
     Leases leases_;
 
-    std::multimap<Time, Job> waiting_;
-    Jobs admitted_;  ///< In order of `due`.
+    Waiting waiting_;
+    std::vector<Waiting::iterator> ahead_;  ///< Those that have an intake.
+    Jobs admitted_;                         ///< In order of `due`.
     std::vector<generation::Sequence> free_sequences_;
     std::uint32_t reserved_ = 0;
     std::uint64_t fetches_ = 0;

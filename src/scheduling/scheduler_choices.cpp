@@ -75,7 +75,7 @@ const Job* Scheduler::sibling_to_fork(const Job& job) const {
 void Scheduler::report(Job& job) {
     if (std::exchange(job.answer->reported, true)) return;
     generation::Started started = job.report;
-    started.cached_tokens = job.seat->cached;
+    started.cached_tokens = job.intake->cached;
     started.remote_prefill = started.transferred_tokens > 0;
     started.prompt_scores = std::move(job.answer->scores);
     started.ends = job.only_scores();

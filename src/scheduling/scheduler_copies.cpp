@@ -46,18 +46,19 @@ bool Scheduler::copy() {
 
 bool Scheduler::load_piece(Job& job) {
     Job::Seat& seat = *job.seat;
-    if (seat.arriving.empty()) return false;
-    const Piece piece = std::move(seat.arriving.front());
-    seat.arriving.pop_front();
+    Job::Intake& intake = *job.intake;
+    if (intake.arriving.empty()) return false;
+    const Piece piece = std::move(intake.arriving.front());
+    intake.arriving.pop_front();
     if (auto loaded = runner_.load(seat.sequence, piece.range, piece.keep_end, piece.bytes); !loaded) {
-        seat.arriving.clear();
-        seat.cached = std::min(seat.cached, seat.present);
+        intake.arriving.clear();
+        intake.cached = std::min(intake.cached, seat.present);
         give_up_fetch(job, std::move(loaded.error().message));
         return true;
     }
     seat.present = piece.keep_end;
     seat.bare = capacity_.shape.is_bare(piece.range, piece.bytes.size());
-    if (seat.present > seat.cached) {
+    if (seat.present > intake.cached) {
         job.report.transferred_tokens += piece.range.size();
         job.report.transferred_bytes += piece.bytes.size();
     }
@@ -80,6 +81,10 @@ bool Scheduler::offer_piece(Job& job) {
     outputs_.offer(job.id, range, slot.first(*bytes));
     if (job.offered == job.prompt_end()) end(job);
     return true;
+}
+
+void Scheduler::begin_saving(Job& job) const {
+    if (capacity_.prefix_cache_bytes > 0) job.seat->saved = job.intake->cached;
 }
 
 bool Scheduler::save_piece(Job& job) {

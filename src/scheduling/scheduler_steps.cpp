@@ -120,6 +120,7 @@ void Scheduler::wipe() {
         admitted_.front().seat->saved.reset();
         preempt(admitted_.begin());
     }
+    drop_ahead([](const Job&) { return true; });
     cache_.clear();
     runner_.wipe();
 }

@@ -43,30 +43,45 @@ Result<scheduling::Capacity> choose_capacity(const ModelSettings& settings, cons
     const std::uint64_t piece = weights.device_layers() > 0 ? device_piece_bytes : piece_bytes;
     capacity.piece_tokens = std::clamp<std::uint64_t>(piece / std::max<std::uint64_t>(shape.token_bytes, 1), 16, 256);
     if (!shape.can_cut) capacity.piece_tokens = std::max(capacity.piece_tokens, capacity.chunk_tokens);
-    if (!settings.no_prefix_cache) {
-        capacity.prefix_cache_bytes = settings.prefix_cache_mib
-                                          ? *settings.prefix_cache_mib * mib
-                                          : std::min(machine::available_memory() / 16, 8192 * mib);
-    }
     return capacity;
 }
 
 /// Linux grants memory that it lacks, and then kills the process with no message. A device refuses it, with one.
-/// Returns what is left beside a full prefix cache.
-Result<std::uint64_t> check_memory(const model::Weights& weights, const scheduling::Capacity& capacity) {
+/// Returns what is left beside the weights and a full KV cache.
+Result<std::uint64_t> check_memory(const model::Weights& weights, const scheduling::Capacity& capacity,
+                                   std::uint64_t available) {
     const std::uint64_t cache =
         capacity.shape.token_bytes * capacity.kv_tokens + capacity.shape.fixed_bytes * capacity.parallel;
-    const std::uint64_t available = machine::available_memory();
     const auto on_host = [&](std::uint64_t bytes) {
         return bytes / weights.layers() * (weights.layers() - weights.device_layers());
     };
-    if (const std::uint64_t needed = on_host(weights.bytes() + cache); needed <= available) {
-        return available - std::min(available, needed + capacity.prefix_cache_bytes);
-    }
+    if (const std::uint64_t needed = on_host(weights.bytes() + cache); needed <= available) return available - needed;
     return fail(Errc::exhausted,
                 "too little memory: the weights take {} MiB and a KV cache of {} tokens {} MiB, and {} MiB are "
                 "available. Lower --kv-tokens and --ctx-size, or use --kv-type q8_0",
                 on_host(weights.bytes()) / mib, capacity.kv_tokens, on_host(cache) / mib, available / mib);
+}
+
+/// Sizes the KV that lies in host memory beside the model's own cache. Returns what the prefix cache leaves, which a
+/// worker that answers uses to fetch ahead, and a prefill worker to hold contexts.
+Result<std::uint64_t> share_memory(const ModelSettings& settings, const model::Weights& weights,
+                                   scheduling::Capacity& capacity) {
+    const std::uint64_t available = machine::available_memory();
+    BATON_LET(left, check_memory(weights, capacity, available));
+    const std::uint64_t share = std::min(available / 16, 8192 * mib);
+    if (!settings.no_prefix_cache) {
+        const std::uint64_t wanted = settings.prefix_cache_mib ? *settings.prefix_cache_mib * mib : share;
+        capacity.prefix_cache_bytes = std::min(wanted, left);
+        if (wanted > left) {
+            spdlog::warn("the prefix cache gets the {} MiB of memory that are left, not {} (--prefix-cache-mib)",
+                         left / mib, wanted / mib);
+        }
+    }
+    const std::uint64_t spare = left - capacity.prefix_cache_bytes;
+    const std::uint64_t for_every_seat = capacity.shape.bytes_to_send(capacity.kv_tokens, capacity.piece_tokens) +
+                                         capacity.shape.fixed_bytes * (capacity.parallel - 1);
+    capacity.ahead_bytes = std::min({spare, share, for_every_seat});
+    return spare;
 }
 
 Result<std::unique_ptr<model::Projector>> load_projector(const ModelSettings& settings, const model::Weights& weights,
@@ -93,7 +108,7 @@ Result<LoadedModel> load_model(const std::filesystem::path& file, const ModelSet
     BATON_LET(capacity, choose_capacity(settings, *weights, shape));
     BATON_LET(projector, load_projector(settings, *weights, options.threads));
     if (projector) capacity.tile_tokens = projector->tile_tokens();
-    BATON_LET(spare_bytes, check_memory(*weights, capacity));
+    BATON_LET(spare_bytes, share_memory(settings, *weights, capacity));
     const std::filesystem::path memos = environment::cache_folder() / "hashes";
     BATON_LET(fingerprint, model::fingerprint(file, options, shape, memos));
     BATON_LET(of_images, model::projector_fingerprint(settings.projector_file, capacity.tile_tokens, memos));

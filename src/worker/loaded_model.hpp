@@ -17,7 +17,7 @@ struct LoadedModel {
     std::unique_ptr<generation::Runner> runner;
     scheduling::Capacity capacity;
     generation::Fingerprint fingerprint;
-    std::uint64_t spare_bytes = 0;  ///< The host memory that is left when all of its caches are full.
+    std::uint64_t spare_bytes = 0;  ///< The host memory that is left when its KV and prefix caches are full.
 };
 
 /// Call it before the process has other threads: it sets the environment that math libraries read.

@@ -118,16 +118,16 @@ void PrefillClient::on_pulled(const cluster::Offer& offer, const Result<>& resul
 
 void PrefillClient::hand_to_engine(JobId job, Pull& pull) {
     const cluster::Offer offer = pull.offer;
-    // The lease is released only when the engine is done with our copy, which bounds the copies that wait here.
-    auto release = [this, offer, buffer = pull.buffer, &loop = context_.loop,
-                    alive = std::weak_ptr(alive_)](const void*) {
+    // The engine lets the lease go only when it has room for our copy, which bounds the copies that wait here.
+    auto release = [this, offer, &loop = context_.loop, alive = std::weak_ptr(alive_)](const void*) {
         loop.post(alive, [this, offer] {
             if (link_) link_->send(cluster::Release{offer.id, offer.range});
         });
     };
     scheduling::Piece piece{.range = offer.range,
                             .bytes = {pull.buffer.get(), offer.bytes},
-                            .owner = std::shared_ptr<const void>(pull.buffer.get(), std::move(release))};
+                            .owner = pull.buffer,
+                            .lease = std::shared_ptr<const void>(nullptr, std::move(release))};
     context_.engine.post([job, offer, piece = std::move(piece)](scheduling::Scheduler& scheduler) mutable {
         // Our copy is private, so this also proves that the lease held for as long as the read took.
         if (checksum(piece.range, piece.bytes) == offer.checksum) {

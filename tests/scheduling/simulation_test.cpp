@@ -36,6 +36,7 @@ TEST(Simulation, AnyClusterAnswersRightlyUnderFaults) {
         setup.capacity.shape = FakeRunner::shapes[seed % 3];
         setup.routing = static_cast<Routing>(traffic.between(0, 2));
         setup.local_prefill = seed % 2 == 0 ? LocalPrefill::never : LocalPrefill::automatic;
+        setup.capacity.ahead_bytes = setup.capacity.shape.bytes_for(traffic.between(0, 2500));
         setup.faults = every_fault;
         auto arrivals = traffic.mixed(40, 2);
         arrivals.append_range(traffic.chats(6, 5, 4));

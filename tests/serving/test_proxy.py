@@ -183,6 +183,7 @@ def test_uncollected_contexts_expire_even_from_a_full_pool(launch, tiny, backend
 def test_a_context_is_refused_if_the_caches_leave_no_memory_for_it(launch, tiny):
     reader = launch.lone_worker(tiny(), "--role=prefill", "--prefix-cache-mib=100000000")
     message = reader.call(TEXT, context_only(completion(prompt(300))), 503)["error"]["message"]
+    assert "of memory that are left, not 100000000 (--prefix-cache-mib)" in reader.output
     assert "room for 0 tokens" in message and "--prefix-cache-mib" in message
     reader.wait_until_idle()
 

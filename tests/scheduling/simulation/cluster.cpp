@@ -34,6 +34,7 @@ public:
             now_ = event.key();
             event.mapped()();
         }
+        is_over_ = true;
         Results result;
         for (Request& request : requests_) result.outcomes.push_back(std::move(request.outcome));
         for (const Node& node : nodes_) {
@@ -287,14 +288,17 @@ private:
             if (!hand_offs_.contains(job)) return;
             const double speed = setup_.link_tokens_per_second * FakeRunner::shape.token_bytes;
             placement_.set_link(route.decode, *route.prefill, speed, now_);
+            const std::shared_ptr<const void> lease(nullptr, [=, this](const void*) {
+                if (is_over_ || happens(setup_.faults.release_lost)) return;
+                at(now_ + latency,
+                   [=, this] { post(*route.prefill, [=](Scheduler& scheduler) { scheduler.release(job, range); }); });
+            });
             for (int times = happens(setup_.faults.chunk_repeated) ? 2 : 1; times > 0; --times) {
                 post(route.decode, [=](Scheduler& scheduler) {
                     scheduler.deliver(hand_off.request, hand_off.fetch,
-                                      {.range = range, .bytes = *copy, .owner = copy});
+                                      {.range = range, .bytes = *copy, .owner = copy, .lease = lease});
                 });
             }
-            if (happens(setup_.faults.release_lost)) return;
-            post(*route.prefill, [=](Scheduler& scheduler) { scheduler.release(job, range); });
         });
     }
 
@@ -302,6 +306,7 @@ private:
     const std::vector<Arrival>& arrivals_;
     std::mt19937_64 random_;
     Time now_;
+    bool is_over_ = false;  ///< Dead workers let go of their leases only as they are destroyed.
     std::multimap<Time, std::function<void()>> events_;
     scheduling::Placement placement_;
     std::deque<Node> nodes_;

@@ -34,7 +34,8 @@ struct Scenario {
                                   .piece_tokens = 256,
                                   .prefix_cache_bytes = 1 << 20,
                                   .lease_seconds = 60,
-                                  .shape = FakeRunner::shape};
+                                  .shape = FakeRunner::shape,
+                                  .ahead_bytes = 1 << 20};
     scheduling::Speed speed = slow_cpu;
     double link_tokens_per_second = 1e6;
     scheduling::Routing routing = scheduling::Routing::prefix;

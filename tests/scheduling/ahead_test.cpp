@@ -1,0 +1,71 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "scheduling/traffic.hpp"
+
+namespace baton::simulation {
+namespace {
+
+Scenario with_seats(std::uint32_t seats) {
+    Scenario setup{.local_prefill = scheduling::LocalPrefill::never};
+    setup.capacity.parallel = seats;
+    return setup;
+}
+
+/// An answer that holds the only seat for minutes, and documents that wait behind it.
+std::vector<Arrival> behind_a_long_answer(std::size_t documents) {
+    Traffic traffic(1);
+    std::vector<Arrival> arrivals{{0, traffic.tokens(10), 5000}};
+    while (arrivals.size() <= documents) arrivals.push_back({5, traffic.tokens(3000), 1});
+    return arrivals;
+}
+
+/// From the end of the first answer to the first token of another.
+double wait_of(const Results& run, std::size_t request) {
+    return 5 + run.outcomes[request].first_token_seconds - run.outcomes[0].finish_seconds;
+}
+
+TEST(FetchingAhead, KeepsTheSlowerWorkerBusyWhileRequestsWaitForSeats) {
+    for (const std::uint32_t seats : {1, 2}) {
+        for (const std::uint32_t answer_tokens : {40, 80, 160}) {
+            Traffic traffic(seats);
+            std::vector<Arrival> arrivals(60);
+            for (Arrival& arrival : arrivals) arrival = {0, traffic.tokens(256), answer_tokens};
+            const auto run = run_soundly(with_seats(seats), arrivals);
+            const double busiest = std::ranges::max(run.workers, {}, &WorkerTotals::busy_seconds).busy_seconds;
+            const double whole = std::ranges::max(run.outcomes, {}, &Outcome::finish_seconds).finish_seconds;
+            EXPECT_GT(busiest / whole, 0.95) << seats << " seats, " << answer_tokens << " tokens";
+        }
+    }
+}
+
+TEST(FetchingAhead, OutlastsTheLeasesOnEveryKindOfCache) {
+    for (const generation::CacheShape& shape : FakeRunner::shapes) {
+        Scenario setup = with_seats(1);
+        setup.capacity.shape = shape;
+        setup.capacity.lease_seconds = 20;
+        const auto run = run_soundly(setup, behind_a_long_answer(1));
+        ASSERT_GT(run.outcomes[0].finish_seconds, 100);
+        EXPECT_EQ(run.outcomes[1].report.transferred_tokens, 2999);
+        EXPECT_EQ(run.outcomes[1].report.fallback, "");
+        EXPECT_LT(wait_of(run, 1), 1);
+    }
+}
+
+TEST(FetchingAhead, TakesNoMoreRequestsThanThereAreSeats) {
+    const auto run = run_soundly(with_seats(1), behind_a_long_answer(2));
+    EXPECT_LT(wait_of(run, 1), 1);
+    EXPECT_GT(wait_of(run, 2), 10);
+}
+
+TEST(FetchingAhead, KeepsWithinItsMemory) {
+    Scenario setup = with_seats(1);
+    setup.capacity.ahead_bytes = setup.capacity.shape.bytes_for(2000);
+    const auto run = run_soundly(setup, behind_a_long_answer(1));
+    EXPECT_GT(wait_of(run, 1), 10);
+    EXPECT_EQ(run.outcomes[1].report.transferred_tokens, 2999);
+}
+
+}  // namespace
+}  // namespace baton::simulation
