@@ -90,16 +90,10 @@ BENCHMARKS = {
         [TWO_CORES, NAMESPACES],
     ),
     "libraries": Benchmark("python benchmarks/transfer/run.py backends --passes 1", 1, TABLE, [TWO_CORES, NAMESPACES]),
-    "backends": Benchmark(f"{SERVING}/backends.py", 8, TABLE, [TWO_CORES, MPIRUN]),
-    "backends-rounds": Benchmark(
-        f"{SERVING}/backends.py --architectures llama --kv-types q8_0 --prompts 64 --runs 15",
-        2,
-        {"table": r"\| Back end"},
-        [TWO_CORES, MPIRUN],
-    ),
+    "backends": Benchmark(f"{SERVING}/backends.py", 15, TABLE, [TWO_CORES, MPIRUN]),
     "accuracy": Benchmark(
         f'{SERVING}/accuracy.py "$EVAL_DATA" "$SCRATCH"',
-        15,
+        30,
         TABLE,
         [given("EVAL_DATA", "a folder with mmlu/ and gsm8k/")],
     ),

@@ -76,8 +76,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder that holds mmlu/ and gsm8k/")
     parser.add_argument("results", type=Path, help="a folder for the answers")
-    parser.add_argument("--mmlu", type=int, default=57, help="questions; 57 reach every subject")
-    parser.add_argument("--gsm8k", type=int, default=30, help="questions")
+    parser.add_argument("--mmlu", type=int, default=95, help="questions; 57 reach every subject")
+    parser.add_argument("--gsm8k", type=int, default=50, help="questions")
     parser.add_argument("--jobs", type=int, default=2, help="servers that answer side by side")
     arguments = parser.parse_args()
 

@@ -11,7 +11,6 @@ import math
 import random
 import shlex
 import statistics
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ from support.tiny_models import END_OF_TEXT, write_tiny_model
 BACKENDS = ("baton", "ucx", "nixl")
 ARCHITECTURES = ("llama", "deepseek2")
 KV_TYPES = ("f16", "q8_0")
+LATENCIES = ("ttft_ms", "e2el_ms")
 PROMPT_TOKENS = 256
 LOAD = (
     f"--random-input-len={PROMPT_TOKENS}",
@@ -70,16 +70,7 @@ def start_cluster(launch: Any, mpirun: list[str], settings: dict[str, Any]) -> A
     return router
 
 
-def decoding_seconds(router: Any) -> float:
-    """The processor time so far of the thread that runs the decode worker's model."""
-    [worker] = router.workers("decode")
-    threads = Path(f"/proc/{worker['pid']}/task").iterdir()
-    [engine] = (thread for thread in threads if (thread / "comm").read_text() == "baton-engine\n")
-    return int((engine / "schedstat").read_text().split()[0]) / 1e9
-
-
 def run_load(router: Any, backend: str, prompts: int) -> Figures:
-    before = decoding_seconds(router)
     results = bench(router.url, f"--num-prompts={prompts}", *LOAD)
     hand_offs = [(reply["backend"], reply["transferred_tokens"]) for reply in results["baton"]]
     assert hand_offs == [(backend, PROMPT_TOKENS - 1)] * prompts, set(hand_offs)
@@ -88,8 +79,6 @@ def run_load(router: Any, backend: str, prompts: int) -> Figures:
         "ttft_ms": results["median_ttft_ms"],
         "e2el_ms": results["median_e2el_ms"],
         "transfer_ms": 1000 * statistics.median(record["transfer_seconds"] for record in records),
-        # The machine's speed cancels out of this, so it is steadier than the latencies.
-        "busy": (decoding_seconds(router) - before) / results["duration"],
         "kilobytes": statistics.median(reply["transferred_bytes"] for reply in results["baton"]) / 1000,
     }
 
@@ -113,36 +102,27 @@ def measure(architecture: str, kv_type: str, options: argparse.Namespace) -> lis
     return rounds[1:]
 
 
-def median(rounds: list[Round], backend: str, figure: str) -> float:
-    return statistics.median(runs[backend][figure] for runs in rounds)
+def change(second: Round, backend: str, figure: str) -> str:
+    own, ucx = second[backend][figure], second["ucx"][figure]
+    return f"{own:,.0f}" + ("" if backend == "ucx" else f" ({own / ucx - 1:+.0%})")
 
 
-def latencies(rounds: list[Round], backend: str) -> Iterator[str]:
-    for figure in ("ttft_ms", "e2el_ms"):
-        own, ucx = (median(rounds, each, figure) for each in (backend, "ucx"))
-        yield f"{own:,.0f}" + ("" if backend == "ucx" else f" ({own / ucx - 1:+.0%})")
+def mean_change(rounds: list[Round], backend: str, figure: str) -> str:
+    """From `ucx` in the same round, with its standard error."""
+    if backend == "ucx":
+        return ""
+    logs = [math.log(runs[backend][figure] / runs["ucx"][figure]) for runs in rounds]
+    error = statistics.stdev(logs) / math.sqrt(len(logs))
+    return f"{math.expm1(statistics.mean(logs)):+.1%} ± {100 * error:.1f}"
 
 
-def print_cases(results: dict[str, list[Round]]) -> None:
-    print_row("Model, cache", "kB a request", "Back end", "TTFT", "E2EL", "Transfer", "Decoder busy", header=True)
-    for case, rounds in results.items():
-        for backend in BACKENDS:
-            first = (case, f"{median(rounds, backend, 'kilobytes'):.0f}") if backend == BACKENDS[0] else ("", "")
-            last = f"{median(rounds, backend, 'transfer_ms'):.1f}", f"{median(rounds, backend, 'busy'):.0%}"
-            print_row(*first, f"`{backend}`", *latencies(rounds, backend), *last)
-
-
-def print_spread(case: str, rounds: list[Round]) -> None:
-    print(f"\n{case}, {len(rounds)} runs\n")
-    paired = "E2EL against `ucx` in the same round, mean and standard error"
-    print_row("Back end", "TTFT", "E2EL", "E2EL's range", paired, "Transfer", header=True)
+def print_case(case: str, rounds: list[Round]) -> None:
     for backend in BACKENDS:
-        e2els = [runs[backend]["e2el_ms"] for runs in rounds]
-        logs = [math.log(runs[backend]["e2el_ms"] / runs["ucx"]["e2el_ms"]) for runs in rounds]
-        error = statistics.stdev(logs) / math.sqrt(len(logs))
-        change = "" if backend == "ucx" else f"{math.expm1(statistics.mean(logs)):+.1%} ± {100 * error:.1f}"
-        cells = f"{min(e2els):,.0f} to {max(e2els):,.0f}", change, f"{median(rounds, backend, 'transfer_ms'):.1f}"
-        print_row(f"`{backend}`", *latencies(rounds, backend), *cells)
+        first = (case, f"{rounds[0][backend]['kilobytes']:.0f}") if backend == BACKENDS[0] else ("", "")
+        second_run = (change(rounds[0], backend, figure) for figure in LATENCIES)
+        all_runs = (mean_change(rounds, backend, figure) for figure in LATENCIES)
+        transfer = statistics.median(runs[backend]["transfer_ms"] for runs in rounds)
+        print_row(*first, f"`{backend}`", *second_run, *all_runs, f"{transfer:.1f}")
 
 
 def main() -> None:
@@ -151,20 +131,13 @@ def main() -> None:
     parser.add_argument("--architectures", nargs="+", choices=ARCHITECTURES, default=ARCHITECTURES)
     parser.add_argument("--kv-types", nargs="+", choices=KV_TYPES, default=KV_TYPES)
     parser.add_argument("--prompts", type=int, default=320)
-    parser.add_argument("--runs", type=int, choices=range(2, 100), metavar="2..99", default=2)
-    parser.add_argument("--results", type=Path, help="a JSON file to add these runs to; all of its runs are reported")
+    parser.add_argument("--runs", type=int, choices=range(3, 100), metavar="3..99", default=11)
     options = parser.parse_args()
 
-    results = json.loads(options.results.read_text()) if options.results and options.results.exists() else {}
+    latencies = "TTFT", "E2EL", "TTFT, all runs", "E2EL, all runs"
+    print_row("Model, cache", "kB a request", "Back end", *latencies, "Transfer", header=True)
     for architecture, kv_type in itertools.product(options.architectures, options.kv_types):
-        results.setdefault(f"{architecture}, {kv_type}", []).extend(measure(architecture, kv_type, options))
-        if options.results:
-            options.results.write_text(json.dumps(results))
-
-    print_cases(results)
-    for case, rounds in results.items():
-        if len(rounds) > 1:
-            print_spread(case, rounds)
+        print_case(f"{architecture}, {kv_type}", measure(architecture, kv_type, options))
 
 
 if __name__ == "__main__":

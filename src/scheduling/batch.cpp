@@ -20,7 +20,7 @@ void add(Batch& batch, Job& job, std::uint32_t count, const Work& work) {
 
 }  // namespace
 
-Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_offer_late, Time now) {
+Batch plan_batch(std::list<Job>& jobs, const Pace& pace, const generation::CacheShape& shape, Time now) {
     Batch batch;
     for (Job& job : jobs) {
         if (job.can_compute() && job.seat->streaming) add(batch, job, 1, work_of_token(job));
@@ -34,12 +34,14 @@ Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_offer_late, Ti
         Range unread{job.seat->present, job.prompt_end()};
         if (unread.size() == 0) {
             if (!job.answers() || job.leads() || job.only_scores()) continue;
+            // Such state serves a repeat of the prompt only if it is saved before it moves on.
+            if (!shape.can_cut && job.seat->has_unsaved()) continue;
             if (!batch.jobs.empty() && !pace.allows(batch.work + work_of_token(job), now - job.due)) break;
             add(batch, job, 1, work_of_token(job));
             continue;
         }
         // A sliding window has to be offered before it moves on.
-        if (!can_offer_late && job.has_unoffered()) continue;
+        if (!shape.can_offer_late() && job.has_unoffered()) continue;
         if (const generation::Tile* tile = job.images.tile_from(unread.begin)) unread.end = tile->begin;
         if (unread.size() == 0) {
             if (prompt_tokens == 0) batch.tile_reader = &job;

@@ -20,6 +20,6 @@ struct Batch {
 /// Plans the next step for admitted jobs, which are in order of `due`. Every stream gets its token; then prompts are
 /// read and new streams begun for as long as the gap budget allows. A tile cannot be cut to fit that, so a step has at
 /// most one, and then no other prompt.
-Batch plan_batch(std::list<Job>& jobs, const Pace& pace, bool can_offer_late, Time now);
+Batch plan_batch(std::list<Job>& jobs, const Pace& pace, const generation::CacheShape& shape, Time now);
 
 }  // namespace baton::scheduling

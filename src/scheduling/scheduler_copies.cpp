@@ -48,6 +48,8 @@ bool Scheduler::load_piece(Job& job) {
     Job::Seat& seat = *job.seat;
     Job::Intake& intake = *job.intake;
     if (intake.arriving.empty()) return false;
+    // State that cannot be cut is saved up to its head, so a backlog would be one long copy.
+    if (!capacity_.shape.can_cut && seat.unsaved() >= capacity_.piece_tokens) return false;
     const Piece piece = std::move(intake.arriving.front());
     intake.arriving.pop_front();
     if (auto loaded = runner_.load(seat.sequence, piece.range, piece.keep_end, piece.bytes); !loaded) {
@@ -84,7 +86,8 @@ bool Scheduler::offer_piece(Job& job) {
 }
 
 void Scheduler::begin_saving(Job& job) const {
-    if (capacity_.prefix_cache_bytes > 0) job.seat->saved = job.intake->cached;
+    // What it took from the cache may have been dropped from there while it waited.
+    if (capacity_.prefix_cache_bytes > 0) job.seat->saved = cache_.match(job.scope, job.first(job.intake->cached));
 }
 
 bool Scheduler::save_piece(Job& job) {
@@ -92,7 +95,7 @@ bool Scheduler::save_piece(Job& job) {
     if (!seat.has_unsaved()) return false;
     // A prompt is saved as soon as it is whole, for requests that share it and come while this one is answered.
     const bool prompt_is_whole = !seat.streaming && seat.present == job.prompt_end();
-    if (!seat.leaving && !prompt_is_whole && seat.present - *seat.saved < capacity_.piece_tokens) return false;
+    if (!seat.leaving && !prompt_is_whole && seat.unsaved() < capacity_.piece_tokens) return false;
 
     Range range{cache_.match(job.scope, job.first(seat.present)), seat.present};
     if (!seat.set_aside.empty() && seat.set_aside.front().range.begin != range.begin) {

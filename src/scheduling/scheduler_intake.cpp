@@ -48,16 +48,17 @@ void Scheduler::fetch_ahead() {
         return ++jobs <= capacity_.parallel && bytes <= capacity_.ahead_bytes;
     };
     for (const Job& job : admitted_) {
-        if (job.intake->fetch != 0) count(job);
+        if (job.intake->fetch != 0 || !job.intake->arriving.empty()) count(job);
     }
     for (const auto entry : ahead_) count(entry->second);
 
     for (const auto entry : std::views::iota(waiting_.begin(), waiting_.end()) | std::views::take(capacity_.parallel)) {
         Job& job = entry->second;
-        if (job.intake || !job.may_fetch || job.started) continue;
+        if (job.intake || !job.may_fetch || job.started || job.failed_ahead) continue;
         if (!count(job)) return;
         ahead_.push_back(entry);
         find_prompt(job);
+        job.intake->ahead = true;
     }
 }
 
@@ -97,13 +98,13 @@ void Scheduler::deliver(JobId id, std::uint64_t fetch, Piece piece) {
         give_up_fetch(*job, "the last chunk came without the recurrent state");
         return;
     }
-    // A seat may be longer in coming than a lease lasts, and this piece's memory has been counted.
-    if (!job->seat) piece.lease.reset();
+    // It may wait here for longer than a lease lasts.
+    if (job->intake->ahead) piece.lease.reset();
     job->intake->arriving.emplace_back(std::move(piece)).keep_end = range.end;
     if (range.end < job->prompt_end()) return;
     job->intake->fetch = 0;
-    // With a seat, the hand-off stays open until its last piece is loaded and released.
-    if (!job->seat) outputs_.stop_fetch(id);
+    // Any other hand-off stays open until its last piece is loaded and released.
+    if (job->intake->ahead) outputs_.stop_fetch(id);
 }
 
 void Scheduler::fail_fetch(JobId id, std::uint64_t fetch, std::string reason) {
@@ -111,9 +112,14 @@ void Scheduler::fail_fetch(JobId id, std::uint64_t fetch, std::string reason) {
 }
 
 void Scheduler::give_up_fetch(Job& job, std::string reason) {
+    job.report.fallback = std::move(reason);
+    if (!job.seat) {
+        // Its prefill worker may only be busy, and have time by when the job has a seat.
+        job.failed_ahead = true;
+        return drop_ahead([&](const Job& other) { return &other == &job; });
+    }
     outputs_.stop_fetch(job.id);
     job.intake->fetch = 0;
-    job.report.fallback = std::move(reason);
     forget_bare_pieces(job);
     job.may_fetch &= std::exchange(job.has_spare, false);
     if (job.may_fetch) outputs_.change_source(job.id);
@@ -122,20 +128,17 @@ void Scheduler::give_up_fetch(Job& job, std::string reason) {
 
 /// Without the state that was to follow them, the chunks that came are of no use.
 void Scheduler::forget_bare_pieces(Job& job) {
-    const bool is_bare = job.seat && job.seat->bare;
-    if (capacity_.shape.state_bytes == 0 || (!is_bare && job.promised() == job.intake->cached)) return;
-    if (job.seat) {
-        Job::Seat& seat = *job.seat;
-        runner_.drop(seat.sequence);
-        runner_.expect_images(seat.sequence, job.images);
-        seat.present = 0;
-        seat.bare = false;
-        seat.set_aside.clear();
-    }
+    Job::Seat& seat = *job.seat;
+    if (capacity_.shape.state_bytes == 0 || (!seat.bare && job.promised() == job.intake->cached)) return;
+    runner_.drop(seat.sequence);
+    runner_.expect_images(seat.sequence, job.images);
+    seat.present = 0;
+    seat.bare = false;
+    seat.set_aside.clear();
     job.intake->arriving.clear();
     job.report = {.fallback = job.report.fallback};
     use_cache(job, job.intake->cached);
-    if (job.seat) begin_saving(job);
+    begin_saving(job);
 }
 
 }  // namespace baton::scheduling

@@ -33,7 +33,7 @@ void Scheduler::observe(const Work& work, Time start) {
 }
 
 bool Scheduler::compute() {
-    const Batch batch = plan_batch(admitted_, pace_, capacity_.shape.can_offer_late(), clock_());
+    const Batch batch = plan_batch(admitted_, pace_, capacity_.shape, clock_());
     if (batch.jobs.empty() && batch.tile_reader == nullptr) return false;
     outputs_.before_compute(batch.tile_reader == nullptr ? std::optional(pace_.speed.of(batch.work)) : std::nullopt);
     if (batch.tile_reader != nullptr) read_tile(*batch.tile_reader);

@@ -67,5 +67,48 @@ TEST(FetchingAhead, KeepsWithinItsMemory) {
     EXPECT_EQ(run.outcomes[1].report.transferred_tokens, 2999);
 }
 
+TEST(FetchingAhead, AHandOffThatFailsIsTriedAgainFromTheSeat) {
+    Scenario setup = with_seats(2);
+    setup.capacity.lease_seconds = 20;
+    setup.capacity.prefix_cache_bytes = 0;
+    Traffic traffic(2);
+    // The last waits in the prefill worker's queue for longer than the time-out.
+    const auto run = run_soundly(setup, {{0, traffic.tokens(10), 3000},
+                                         {0, traffic.tokens(10), 3000},
+                                         {5, traffic.tokens(4000), 1000},
+                                         {5, traffic.tokens(4000), 1}});
+    EXPECT_EQ(run.outcomes[2].report.fallback, "");
+    EXPECT_NE(run.outcomes[3].report.fallback, "");
+    EXPECT_EQ(run.outcomes[3].report.transferred_tokens, 3999);
+}
+
+TEST(FetchingAhead, APromptThatIsLoadedBesideAStreamIsCachedInPiecesForItsRepeat) {
+    for (const generation::CacheShape& shape : FakeRunner::shapes) {
+        Scenario setup = with_seats(2);
+        setup.capacity.shape = shape;
+        setup.capacity.piece_tokens = 1024;  // One copy then uses up the time between two steps.
+        Traffic traffic(3);
+        const auto document = traffic.tokens(6001);
+        const auto run = run_soundly(
+            setup, {{0, traffic.tokens(10), 3000}, {0, traffic.tokens(10), 8000}, {5, document, 2}, {2000, document}});
+        ASSERT_LT(run.outcomes[2].report.phases.prompt_present - run.outcomes[2].report.phases.admitted, 5);
+        EXPECT_EQ(run.outcomes[3].report.cached_tokens, 6000);
+        EXPECT_LT(run.workers[0].largest_save, 2 * setup.capacity.piece_tokens);
+    }
+}
+
+TEST(FetchingAhead, APrefixThatIsEvictedMeanwhileIsCachedAgain) {
+    Scenario setup = with_seats(1);
+    setup.capacity.prefix_cache_bytes = setup.capacity.shape.bytes_for(3000);
+    Traffic traffic(4);
+    const auto first_turn = traffic.tokens(1000);
+    auto second_turn = first_turn;
+    second_turn.append_range(traffic.tokens(1000));
+    const auto run =
+        run_soundly(setup, {{0, first_turn}, {50, traffic.tokens(10), 2900}, {55, second_turn}, {1000, second_turn}});
+    ASSERT_EQ(run.outcomes[2].report.cached_tokens, 1000);
+    EXPECT_EQ(run.outcomes[3].report.cached_tokens, 1999);
+}
+
 }  // namespace
 }  // namespace baton::simulation

@@ -56,8 +56,11 @@ function phaseTrack(request, scale) {
 /** A row for each chunk: the wait for it, which begins when the one before was offered, and then its transfer. */
 function chunkRows(request, scale) {
   const at = fractionOf(request, scale);
+  const { arrival_time: arrived, first_scheduled_time: admitted } = timesOf(request);
   return request.chunks.map((chunk, i) => {
-    const since = i > 0 ? request.chunks[i - 1].offered_time : timesOf(request).first_scheduled_time;
+    // A request that was fetched ahead has chunks from before its admission.
+    const asked = chunk.offered_time < admitted ? arrived : admitted;
+    const since = i > 0 ? request.chunks[i - 1].offered_time : asked;
     const moving = duration(chunk.transfer_end - chunk.transfer_start);
     return element(
       "div",

@@ -40,7 +40,8 @@ public:
         for (const Node& node : nodes_) {
             if (node.dead) continue;
             result.workers.push_back({node.decodes, node.scheduler.load(), node.runner.cells(),
-                                      node.runner.prompt_tokens_computed(), node.runner.busy_seconds()});
+                                      node.runner.prompt_tokens_computed(), node.runner.busy_seconds(),
+                                      node.runner.largest_save()});
         }
         return result;
     }

@@ -73,6 +73,7 @@ struct WorkerTotals {
     std::uint64_t cells = 0;
     std::uint64_t prompt_tokens_computed = 0;
     double busy_seconds = 0;
+    std::uint32_t largest_save = 0;  ///< In tokens.
 };
 
 struct Results {

@@ -163,6 +163,7 @@ Result<std::size_t> FakeRunner::save_bare(generation::Sequence sequence, Range r
     const std::size_t bytes = shape.bytes_for(range.size());
     require(range.size() > 0 && range.end <= cells.size() && bytes <= out.size(), "a saved range does not fit");
     require_edges(sequences_[sequence].images, range);
+    largest_save_ = std::max(largest_save_, range.size());
     std::memcpy(out.data(), &cells[range.begin], bytes);
     if (poisoned_) std::memset(out.data(), 0, bytes);
     clock_ += range.size() * std::chrono::microseconds(2);

@@ -59,6 +59,7 @@ public:
     [[nodiscard]] std::uint64_t cells() const { return cells_; }
     [[nodiscard]] std::uint64_t prompt_tokens_computed() const { return prompt_tokens_computed_; }
     [[nodiscard]] double busy_seconds() const { return busy_seconds_; }
+    [[nodiscard]] std::uint32_t largest_save() const { return largest_save_; }
     void reset_counts() { prompt_tokens_computed_ = 0, busy_seconds_ = 0; }
 
 private:
@@ -81,6 +82,7 @@ private:
     std::uint64_t cells_ = 0;
     std::uint64_t prompt_tokens_computed_ = 0;
     double busy_seconds_ = 0;
+    std::uint32_t largest_save_ = 0;
 };
 
 }  // namespace baton::simulation
