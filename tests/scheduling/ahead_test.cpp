@@ -83,10 +83,12 @@ TEST(FetchingAhead, AHandOffThatFailsIsTriedAgainFromTheSeat) {
 }
 
 TEST(FetchingAhead, APromptThatIsLoadedBesideAStreamIsCachedInPiecesForItsRepeat) {
-    for (const generation::CacheShape& shape : FakeRunner::shapes) {
+    // A copy of one piece, or of this state, uses up the time between two steps.
+    constexpr generation::CacheShape large_state{10'000, FakeRunner::shape.token_bytes, false, 10'000};
+    for (const generation::CacheShape& shape : {FakeRunner::shape, FakeRunner::windowed, large_state}) {
         Scenario setup = with_seats(2);
         setup.capacity.shape = shape;
-        setup.capacity.piece_tokens = 1024;  // One copy then uses up the time between two steps.
+        setup.capacity.piece_tokens = 1024;
         Traffic traffic(3);
         const auto document = traffic.tokens(6001);
         const auto run = run_soundly(

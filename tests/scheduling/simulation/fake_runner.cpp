@@ -7,6 +7,8 @@
 namespace baton::simulation {
 namespace {
 
+constexpr std::chrono::nanoseconds time_to_copy_a_byte{250};
+
 std::uint64_t extend(std::uint64_t hash, Token token) {
     hash = (hash ^ static_cast<std::uint64_t>(token + 1)) * 0x9E3779B97F4A7C15;
     return hash ^ hash >> 29;
@@ -166,7 +168,7 @@ Result<std::size_t> FakeRunner::save_bare(generation::Sequence sequence, Range r
     largest_save_ = std::max(largest_save_, range.size());
     std::memcpy(out.data(), &cells[range.begin], bytes);
     if (poisoned_) std::memset(out.data(), 0, bytes);
-    clock_ += range.size() * std::chrono::microseconds(2);
+    clock_ += bytes * time_to_copy_a_byte;
     return bytes;
 }
 
@@ -185,7 +187,7 @@ Result<> FakeRunner::load(generation::Sequence sequence, Range range, std::uint3
     cells.resize(keep_end);
     std::memcpy(&cells[range.begin], saved.data(), shape.bytes_for(keep_end - range.begin));
     poisoned_ |= cells.back() == 0;
-    clock_ += range.size() * std::chrono::microseconds(2);
+    clock_ += saved.size() * time_to_copy_a_byte;
     return {};
 }
 
