@@ -33,8 +33,9 @@ suite() { in_shards suite '*cuda*:Fuzz.Batches*'; }
 
 sanitizer() {
     command -v compute-sanitizer > /dev/null || { echo "Not run: no compute-sanitizer."; return; }
-    # The driver refuses some calls on purpose, such as mapping a process's own memory.
-    local checker=(compute-sanitizer --target-processes=all --error-exitcode=1 --report-api-errors=no)
+    # The driver refuses some calls on purpose, such as mapping a process's own memory. A shard may have no test.
+    local checker=(compute-sanitizer --target-processes=all --error-exitcode=1 --report-api-errors=no
+        --require-cuda-init=no)
     # The checker's own heap grows with each launch, and it hangs on a stream that is held and across PID namespaces.
     local unfit='*StayFlat*:*StartsAfterTheCallersWork*:*PidNamespace*'
     in_shards memcheck "*cuda*:Fuzz.Batches*-$unfit" "${checker[@]}" &&

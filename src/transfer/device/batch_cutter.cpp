@@ -5,8 +5,12 @@
 namespace baton::transfer {
 namespace {
 
-/// The device has nothing to do until the first batch has been described. So this many are short, each half the next.
+/// The device has nothing to do until the first batch has been described, so the first few are short.
 constexpr std::size_t short_batches = 2;
+
+/// A kernel that moves less than this is not worth its launch.
+constexpr std::uint64_t least_kernel_bytes = 8 << 20;
+static_assert(least_kernel_bytes >= max_block_bytes);
 
 std::uint64_t block_bytes_of(const ListData& list) {
     if (list.reach.empty()) return 0;
@@ -41,6 +45,16 @@ Blocks blocks_of(const ListData& list, std::uint64_t block_bytes, std::size_t fi
 BatchCutter::BatchCutter(const SpanList& local, const SpanList& remote)
     : uncut_(local, remote), block_bytes_(common_block_bytes(uncut_.local.list(), uncut_.remote.list())) {}
 
+/// Batches take turns on two streams, and one alone is slow. So each stream gets half of the blocks.
+std::size_t BatchCutter::take_share(std::size_t most) {
+    const auto left = static_cast<std::int64_t>(uncut_.bytes / block_bytes_);
+    const auto least = static_cast<std::int64_t>(least_kernel_bytes / block_bytes_);
+    const std::int64_t half = std::max((left + behind_) / 2, least);
+    const std::int64_t count = std::min(left - half < least ? left : half, static_cast<std::int64_t>(most));
+    behind_ = count - behind_;
+    return count;
+}
+
 Batch BatchCutter::cut(std::uint32_t max_bytes) {
     const std::size_t shortening = short_batches - std::min(batches_, short_batches);
     const bool is_first = batches_++ == 0;
@@ -50,8 +64,9 @@ Batch BatchCutter::cut(std::uint32_t max_bytes) {
         const std::size_t spans = segment.remote.size();
         return {std::move(segment.local), std::move(segment.remote), segment.bytes, spans, is_first, segment.last};
     }
-    const std::size_t count =
-        std::min(std::min<std::uint64_t>(uncut_.bytes, max_bytes) / block_bytes_, max_batch_blocks >> shortening);
+    // Small blocks are copied in little more time than they are described, so these may grow only slowly.
+    const std::size_t most = max_batch_blocks - shortening * max_batch_blocks / 4;
+    const std::size_t count = take_share(std::min<std::size_t>(most, max_bytes / block_bytes_));
     const std::size_t first = std::exchange(next_block_, next_block_ + count);
     const auto bytes = static_cast<std::uint32_t>(count * block_bytes_);
     uncut_.bytes -= bytes;

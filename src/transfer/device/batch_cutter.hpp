@@ -23,10 +23,13 @@ public:
     Batch cut(std::uint32_t max_bytes);
 
 private:
+    std::size_t take_share(std::size_t most);
+
     Uncut uncut_;
     std::uint64_t block_bytes_;  ///< Of both sides, if they can be named as blocks; or else 0.
     std::size_t next_block_ = 0;
     std::size_t batches_ = 0;
+    std::int64_t behind_ = 0;  ///< Blocks by which the next batch's stream trails the other.
 };
 
 }  // namespace baton::transfer

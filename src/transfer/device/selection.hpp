@@ -13,7 +13,7 @@ namespace baton::transfer {
 /// bound the wait behind a cancelled one, and let the device start while later batches are still being described.
 inline constexpr std::uint32_t max_batch_bytes = 256 << 20;
 inline constexpr std::size_t max_batch_extents = 4096;
-inline constexpr std::size_t max_batch_blocks = 16384;
+inline constexpr std::size_t max_batch_blocks = 8192;
 /// Larger blocks are named as extents, so that the copy engines can take them.
 inline constexpr std::uint64_t max_block_bytes = 1 << 20;
 

@@ -17,6 +17,7 @@ void note_bounce(Operation& operation, std::string reason) {
 
 std::size_t Remote::add_batch(Operation& operation) {
     if (flights_.size() == wire::max_batches_in_flight) return 0;
+    const bool is_write = operation.kind == Operation::Kind::write;
     Telemetry& telemetry = operation.telemetry;
     if (telemetry.transport.empty()) {
         telemetry.transport = "cuda";
@@ -33,7 +34,10 @@ std::size_t Remote::add_batch(Operation& operation) {
     device_.stay_awake();
     const std::size_t before = writer_.queued_bytes();
     advance_batches();
-    return 1 + writer_.queued_bytes() - before;
+    const std::size_t cost = 1 + writer_.queued_bytes() - before;
+    // The peer's device starts on this batch of a write while the next is being cut.
+    if (is_write) writer_.send(*channel_);
+    return cost;
 }
 
 Result<> Remote::start_flight(Flight& flight) {
