@@ -9,6 +9,7 @@ from support.hosts import SWITCH_ADDRESS, Switch, capture, in_own_network
 from support.servers import eventually
 
 SECRET = "the launch code is xyzzy-plugh " * 20
+MOST_HEADER_BYTES = 14 + 20 + 60  # Ethernet, IP and TCP.
 
 # Sends what a link, a transfer or the API would begin with, and prints what comes back.
 STRANGER = r"""
@@ -55,8 +56,9 @@ def test_no_prompt_or_kv_crosses_the_wire_in_the_clear(launch, tiny):
         return packets, router.call("/tokenize", {"prompt": SECRET})["tokens"]
 
     # The same prompt has the same KV each time, so pieces of it that two open captures share show what to look for.
-    first, second = (b"".join(watch("--plaintext")[0]) for _ in range(2))
-    pieces = {first[at : at + 32] for at in range(0, len(first), 997)}
+    first, second = watch("--plaintext")[0], b"".join(watch("--plaintext")[0])
+    # Packets' headers are alike in every capture, encrypted or not.
+    pieces = {packet[at : at + 32] for packet in first for at in range(MOST_HEADER_BYTES, len(packet) - 32, 997)}
     known = [piece for piece in pieces if len(set(piece)) > 24 and not piece.isascii() and piece in second]
     assert len(known) > 50
 
