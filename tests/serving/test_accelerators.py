@@ -153,10 +153,11 @@ def test_devices_that_cannot_be_had_are_named(launch, tiny, devices, command, co
     assert re.search(named, launch.start(command, tiny(), "--port=0", *flags).failure())
 
 
-def test_parallel_sizes_in_a_file_are_a_workers_devices(launch, tiny, devices, tmp_path):
+@pytest.mark.parametrize("key", ["tensor_parallel_size", "pipeline_parallel_size"])
+def test_parallel_sizes_in_a_file_are_a_workers_devices(launch, tiny, devices, tmp_path, key):
     devices(3)
     file = tmp_path / "cluster.yaml"
-    file.write_text("context_servers: {pipeline_parallel_size: 1}\ngeneration_servers: {tensor_parallel_size: 2}")
+    file.write_text(f"context_servers: {{{key}: 1}}\ngeneration_servers: {{{key}: 2}}")
     wanted = [("decode", "Vulkan0,Vulkan1", 3), ("prefill", "Vulkan2", 3)]
     assert placement(launch.serve(tiny(), "-c", file, *SMALL)) == wanted
 

@@ -20,6 +20,7 @@ model: {model}
 backend: pytorch
 threads: 1
 max_batch_size: 4
+max_num_tokens: 64
 cuda_graph_config: null
 conditional_disagg_config:
   max_local_prefill_length: 40
@@ -85,10 +86,11 @@ def test_a_file_describes_a_cluster(launch, tiny, write, cluster):
     assert [w["kv_tokens"] for w in server.workers("prefill") + server.workers("decode")] == [1500, 1500, 2048]
     reader, writer = (flags_of(server.workers(role)[0]["pid"]) for role in ("prefill", "decode"))
     assert (reader["--parallel"], reader["--handoff-timeout"], writer["--parallel"]) == ("4", "30", "255")
+    assert (reader["--handoff-buffer-tokens"], reader["--chunk-tokens"]) == ("4096", "64")
 
     [ignored] = re.findall("are ignored: (.*)", server.output)
     assert ignored == "backend, kv_cache_config.free_gpu_memory_fraction"
-    assert "cluster.yaml:26: generation_servers.max_batch_size: lowered to 255" in server.output
+    assert "cluster.yaml:27: generation_servers.max_batch_size: lowered to 255" in server.output
 
     assert [server.complete(prompt(length))["baton"]["prefill"] for length in (40, 41)] == ["local", "remote"]
     whole = launch.lone_worker(tiny(), "--no-prefix-cache")

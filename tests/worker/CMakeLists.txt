@@ -1,0 +1,1 @@
+baton_test(worker baton_worker)
