@@ -28,7 +28,8 @@ Result<ucp_context_h> create_context(bool loopback) {
                               .features = UCP_FEATURE_RMA | UCP_FEATURE_AM | UCP_FEATURE_WAKEUP,
                               .mt_workers_shared = 1};
     ucp_context_h made = nullptr;
-    BATON_TRY(checked(api().ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &params, config, &made),
+    // Given the headers' version, an older library that will do warns that it is incompatible.
+    BATON_TRY(checked(api().ucp_init_version(oldest_version.first, oldest_version.second, &params, config, &made),
                       "start (see UCX_TLS and UCX_NET_DEVICES)"));
     return made;
 }
