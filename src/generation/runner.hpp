@@ -53,9 +53,6 @@ struct CacheShape {
     [[nodiscard]] std::size_t bytes_to_cache(std::uint32_t tokens, std::uint32_t piece_tokens) const {
         return bytes_for(tokens) + tokens / piece_tokens * fixed_bytes;
     }
-    [[nodiscard]] std::size_t bytes_to_send(std::uint32_t tokens, std::uint32_t piece_tokens) const {
-        return bytes_for(tokens) + tokens / piece_tokens * (fixed_bytes - state_bytes);
-    }
 };
 
 /// Chooses the tokens of one answer.

@@ -47,7 +47,6 @@ struct Job {
     std::uint32_t final_length = 0;  ///< The most positions that it can come to need.
     bool may_fetch = false;          ///< Whether to ask a prefill worker for what is not cached.
     bool has_spare = false;          ///< Whether there is a second to ask, should that one fail.
-    bool failed_ahead = false;       ///< If so, it waits for a seat before it asks again.
     bool started = false;            ///< Whether its first token has been sent.
     bool was_poisoned = false;
     generation::Started report;
@@ -60,7 +59,7 @@ struct Job {
         std::deque<Piece> arriving;  ///< To be loaded, in order, after what is present.
         std::uint64_t fetch = 0;     ///< The hand-off that more pieces are to come from, if not 0.
         std::uint32_t cached = 0;    ///< Positions that came from the prefix cache.
-        bool ahead = false;          ///< Whether it began before the seat. If so, there is host memory for all of it.
+        bool ahead = false;          ///< Whether it began before the seat.
     };
     std::optional<Intake> intake;
 

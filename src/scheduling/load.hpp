@@ -45,6 +45,12 @@ struct Capacity {
         return fail(Errc::would_block, "a worker holds at most {} MiB of images", max_held_image_bytes >> 20);
     }
 
+    /// What a hand-off of so many tokens moves, if the prefill worker cuts it as this one would.
+    [[nodiscard]] std::size_t bytes_to_send(std::uint32_t tokens) const {
+        const std::uint32_t pieces = tokens / std::min(chunk_tokens, piece_tokens);
+        return shape.bytes_for(tokens) + pieces * (shape.fixed_bytes - shape.state_bytes);
+    }
+
     /// Pieces that may wait on a prefill worker to be collected.
     [[nodiscard]] std::size_t offer_slots() const {
         const std::uint32_t wanted = (buffer_tokens + piece_tokens - 1) / piece_tokens;

@@ -84,9 +84,7 @@ std::optional<double> Placement::link_seconds(const Worker& decode, WorkerId pre
     const bool failed = link.bytes_per_second <= 0;
     if (now - link.measured > (failed ? failure_memory : link_memory)) return std::nullopt;
     if (failed) return failed_link_seconds;
-    const Capacity& capacity = decode.forecast.capacity();
-    return static_cast<double>(capacity.shape.bytes_to_send(range.size(), capacity.chunk_tokens)) /
-           link.bytes_per_second;
+    return static_cast<double>(decode.forecast.capacity().bytes_to_send(range.size())) / link.bytes_per_second;
 }
 
 template <class Cost>

@@ -134,7 +134,11 @@ void Scheduler::seat(Job& job, std::uint32_t cells, const Job* sibling) {
     if (job.answers() && !job.answer->admitted) job.answer->admitted = clock_();
     runner_.expect_images(seat.sequence, job.images);
     if (sibling == nullptr) {
-        if (!job.intake) find_prompt(job);
+        if (job.intake) {
+            fetch_rest(job);
+        } else {
+            find_prompt(job);
+        }
         return begin_saving(job);
     }
 

@@ -96,6 +96,7 @@ private:
     void use_cache(Job& job, std::uint32_t usable);
     void fetch_rest(Job& job);
     void fetch_ahead();
+    void hold_ahead(Piece& piece);
     void drop_ahead(const std::function<bool(const Job&)>& is_unwanted);
     void stop_intake(Job& job);
     Job* find_fetching(JobId id, std::uint64_t fetch);
@@ -135,6 +136,7 @@ private:
     PrefixCache cache_;
     Leases leases_;
 
+    std::uint64_t held_ahead_bytes_ = 0;  ///< Outlives the jobs, whose pieces give theirs back.
     Waiting waiting_;
     std::vector<Waiting::iterator> ahead_;  ///< Those that have an intake.
     Jobs admitted_;                         ///< In order of `due`.

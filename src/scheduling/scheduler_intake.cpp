@@ -27,7 +27,7 @@ void Scheduler::use_cache(Job& job, std::uint32_t usable) {
 }
 
 void Scheduler::fetch_rest(Job& job) {
-    if (!job.may_fetch || job.promised() >= job.prompt_end()) return;
+    if (!job.may_fetch || job.intake->fetch != 0 || job.promised() >= job.prompt_end()) return;
     job.intake->fetch = ++fetches_;
     outputs_.start_fetch(job.id, job.intake->fetch,
                          {job.scope,
@@ -44,7 +44,7 @@ void Scheduler::fetch_ahead() {
     std::size_t jobs = 0;
     std::uint64_t bytes = 0;
     const auto count = [&](const Job& job) {
-        bytes += capacity_.shape.bytes_to_send(job.prompt_end(), capacity_.piece_tokens);
+        bytes += capacity_.bytes_to_send(job.prompt_end());
         return ++jobs <= capacity_.parallel && bytes <= capacity_.ahead_bytes;
     };
     for (const Job& job : admitted_) {
@@ -54,12 +54,21 @@ void Scheduler::fetch_ahead() {
 
     for (const auto entry : std::views::iota(waiting_.begin(), waiting_.end()) | std::views::take(capacity_.parallel)) {
         Job& job = entry->second;
-        if (job.intake || !job.may_fetch || job.started || job.failed_ahead) continue;
+        if (job.intake || !job.may_fetch || job.started) continue;
         if (!count(job)) return;
         ahead_.push_back(entry);
         find_prompt(job);
         job.intake->ahead = true;
     }
+}
+
+/// It may wait here for longer than a lease lasts, so it gives up its lease for a share of host memory. With none left,
+/// as when a prefill worker cuts more pieces than were counted on, the lease holds that worker back.
+void Scheduler::hold_ahead(Piece& piece) {
+    const std::size_t bytes = piece.bytes.size();
+    if (held_ahead_bytes_ + bytes > capacity_.ahead_bytes) return;
+    held_ahead_bytes_ += bytes;
+    piece.lease = {nullptr, [this, bytes](const void*) { held_ahead_bytes_ -= bytes; }};
 }
 
 void Scheduler::drop_ahead(const std::function<bool(const Job&)>& is_unwanted) {
@@ -98,8 +107,7 @@ void Scheduler::deliver(JobId id, std::uint64_t fetch, Piece piece) {
         give_up_fetch(*job, "the last chunk came without the recurrent state");
         return;
     }
-    // It may wait here for longer than a lease lasts.
-    if (job->intake->ahead) piece.lease.reset();
+    if (job->intake->ahead) hold_ahead(piece);
     job->intake->arriving.emplace_back(std::move(piece)).keep_end = range.end;
     if (range.end < job->prompt_end()) return;
     job->intake->fetch = 0;
@@ -113,14 +121,11 @@ void Scheduler::fail_fetch(JobId id, std::uint64_t fetch, std::string reason) {
 
 void Scheduler::give_up_fetch(Job& job, std::string reason) {
     job.report.fallback = std::move(reason);
-    if (!job.seat) {
-        // Its prefill worker may only be busy, and have time by when the job has a seat.
-        job.failed_ahead = true;
-        return drop_ahead([&](const Job& other) { return &other == &job; });
-    }
     outputs_.stop_fetch(job.id);
     job.intake->fetch = 0;
     forget_bare_pieces(job);
+    // Its last prefill worker may only be busy, and have time by when the job has a seat.
+    if (!job.seat && !job.has_spare) return;
     job.may_fetch &= std::exchange(job.has_spare, false);
     if (job.may_fetch) outputs_.change_source(job.id);
     fetch_rest(job);
@@ -128,8 +133,13 @@ void Scheduler::give_up_fetch(Job& job, std::string reason) {
 
 /// Without the state that was to follow them, the chunks that came are of no use.
 void Scheduler::forget_bare_pieces(Job& job) {
+    if (capacity_.shape.state_bytes == 0) return;
+    if (!job.seat) {
+        std::erase_if(job.intake->arriving, [&](const Piece& piece) { return piece.keep_end > job.intake->cached; });
+        return;
+    }
     Job::Seat& seat = *job.seat;
-    if (capacity_.shape.state_bytes == 0 || (!seat.bare && job.promised() == job.intake->cached)) return;
+    if (!seat.bare && job.promised() == job.intake->cached) return;
     runner_.drop(seat.sequence);
     runner_.expect_images(seat.sequence, job.images);
     seat.present = 0;

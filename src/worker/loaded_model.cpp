@@ -78,8 +78,8 @@ Result<std::uint64_t> share_memory(const ModelSettings& settings, const model::W
         }
     }
     const std::uint64_t spare = left - capacity.prefix_cache_bytes;
-    const std::uint64_t for_every_seat = capacity.shape.bytes_to_send(capacity.kv_tokens, capacity.piece_tokens) +
-                                         capacity.shape.fixed_bytes * (capacity.parallel - 1);
+    const std::uint64_t for_every_seat =
+        capacity.bytes_to_send(capacity.kv_tokens) + capacity.shape.fixed_bytes * (capacity.parallel - 1);
     capacity.ahead_bytes = std::min({spare, share, for_every_seat});
     return spare;
 }

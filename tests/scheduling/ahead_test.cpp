@@ -67,6 +67,37 @@ TEST(FetchingAhead, KeepsWithinItsMemory) {
     EXPECT_EQ(run.outcomes[1].report.transferred_tokens, 2999);
 }
 
+/// Every chunk carries the state, so the 47 chunks of a document take 470 kB, and its tokens only 24.
+Scenario with_state_in_every_chunk(std::uint64_t ahead_bytes) {
+    Scenario setup = with_seats(1);
+    setup.capacity.shape = {10'000, FakeRunner::shape.token_bytes, false};
+    setup.capacity.ahead_bytes = ahead_bytes;
+    return setup;
+}
+
+TEST(FetchingAhead, CountsTheStateInEveryChunk) {
+    EXPECT_LT(wait_of(run_soundly(with_state_in_every_chunk(600'000), behind_a_long_answer(1)), 1), 1);
+    const auto run = run_soundly(with_state_in_every_chunk(400'000), behind_a_long_answer(1));
+    EXPECT_GT(wait_of(run, 1), 10);
+    EXPECT_EQ(run.outcomes[1].report.fallback, "");
+}
+
+TEST(FetchingAhead, StopsAtItsMemoryIfTheChunksAreSmallerThanItsOwn) {
+    Scenario setup = with_state_in_every_chunk(600'000);
+    setup.prefill_chunk_tokens = 16;
+    const auto run = run_soundly(setup, behind_a_long_answer(1));
+    EXPECT_GT(wait_of(run, 1), 5);
+    EXPECT_EQ(run.outcomes[1].report.transferred_tokens, 2999);
+}
+
+TEST(FetchingAhead, GivesItsMemoryBack) {
+    Scenario setup = with_state_in_every_chunk(600'000);
+    auto arrivals = behind_a_long_answer(2);
+    arrivals[1].answer_tokens = 5000;
+    const auto run = run_soundly(setup, arrivals);
+    EXPECT_LT(run.outcomes[2].first_token_seconds - run.outcomes[1].finish_seconds, 1);
+}
+
 TEST(FetchingAhead, AHandOffThatFailsIsTriedAgainFromTheSeat) {
     Scenario setup = with_seats(2);
     setup.capacity.lease_seconds = 20;

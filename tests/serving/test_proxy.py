@@ -9,7 +9,7 @@ import pytest
 
 from support.answers import assert_identical, assert_sound, prompt
 from support.libraries import LIBRARIES
-from support.servers import completion, eventually, free_port, read_events, read_json
+from support.servers import ENDLESS, completion, eventually, free_port, hold_the_seat, read_events, read_json
 from support.tiny_models import CACHE_KINDS
 from support.tiny_vision import IDEFICS_TOKENS, PROJECTORS, chat, png, write_tiny_projector
 
@@ -112,6 +112,20 @@ def test_an_image_is_read_in_the_first_step(launch, tiny, tmp_path):
     reply = writer.call(CHAT, second)
     assert reply["choices"] == writer.call(CHAT, body)["choices"]
     assert reply["baton"]["transferred_tokens"] == reply["usage"]["prompt_tokens"] - 1
+
+
+def test_a_second_step_that_waits_for_a_seat_collects_its_context_meanwhile(launch, tiny):
+    reader, writer = pair(launch, tiny(), EXACT, "--parallel=1", f"--ctx-size={ENDLESS}")
+    holder = hold_the_seat(writer)
+    body = completion(prompt(1500, 1))
+    waiting = writer.send(TEXT, first_step(reader, body))
+    reader.wait_until_idle()
+    assert writer.workers()[0]["waiting_requests"] == 1
+    reader.process.kill()
+    holder.close()
+    reply = read_json(waiting)
+    assert reply["baton"]["transferred_tokens"] == 1499 and not reply["baton"].get("fallback")
+    assert_identical(reply, writer.call(TEXT, body))
 
 
 def test_a_state_is_good_once_on_any_worker(launch, tiny):

@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 PROGRAM = Path(os.environ.get("BATON_PROGRAM", Path(__file__).parents[2] / ".conda/bin/baton")).resolve()
+ENDLESS = 60_000
 
 
 def eventually(condition, seconds=60):
@@ -111,6 +112,14 @@ def read_events(connection):
         for line in response:
             if line.startswith(b"data: {"):
                 yield json.loads(line[6:])
+
+
+def hold_the_seat(server):
+    """Starts an answer that does not end by itself, and returns its events. It needs a context of ENDLESS."""
+    body = completion([5, 6], max_tokens=ENDLESS - 2, stream=True, logprobs=None)
+    events = read_events(server.send("/v1/completions", body))
+    next(events)
+    return events
 
 
 class Launcher(contextlib.ExitStack):

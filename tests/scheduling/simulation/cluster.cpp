@@ -48,13 +48,13 @@ public:
 
 private:
     struct Node final : scheduling::Outputs {
-        Node(Cluster& of, std::size_t number, bool is_decoder)
+        Node(Cluster& of, std::size_t number, bool is_decoder, const scheduling::Capacity& capacity)
             : cluster(of),
               id(number),
               decodes(is_decoder),
-              offers(decodes ? 0 : of.setup_.capacity.offer_bytes()),
-              runner(of.setup_.capacity, of.setup_.speed, clock, of.random_()),
-              scheduler(of.setup_.capacity, runner, *this, offers, [this] { return clock; }) {}
+              offers(decodes ? 0 : capacity.offer_bytes()),
+              runner(capacity, of.setup_.speed, clock, of.random_()),
+              scheduler(capacity, runner, *this, offers, [this] { return clock; }) {}
 
         void send(std::function<void()> message) {
             cluster.at(clock + latency, [this, message = std::move(message)] {
@@ -115,10 +115,12 @@ private:
     }
 
     void add_node(bool decodes) {
-        Node& node = nodes_.emplace_back(*this, nodes_.size(), decodes);
+        scheduling::Capacity capacity = setup_.capacity;
+        if (!decodes && setup_.prefill_chunk_tokens > 0) capacity.chunk_tokens = setup_.prefill_chunk_tokens;
+        Node& node = nodes_.emplace_back(*this, nodes_.size(), decodes, capacity);
         node.scheduler.warm_up().value();
         node.runner.reset_counts();
-        placement_.add_worker(node.id, decodes, setup_.capacity, node.scheduler.load().speed);
+        placement_.add_worker(node.id, decodes, capacity, node.scheduler.load().speed);
     }
 
     void post(std::size_t id, Command command) {

@@ -36,6 +36,7 @@ struct Scenario {
                                   .lease_seconds = 60,
                                   .shape = FakeRunner::shape,
                                   .ahead_bytes = 1 << 20};
+    std::uint32_t prefill_chunk_tokens = 0;  ///< If not 0, prefill workers have this in place of the capacity's.
     scheduling::Speed speed = slow_cpu;
     double link_tokens_per_second = 1e6;
     scheduling::Routing routing = scheduling::Routing::prefix;

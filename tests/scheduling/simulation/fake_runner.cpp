@@ -155,7 +155,7 @@ Result<std::size_t> FakeRunner::save(generation::Sequence sequence, Range range,
     const Held& held = sequences_[sequence];
     const bool at_head = range.end == held.cells.size();
     require(capacity_.shape.can_cut || held.bare || at_head, "state was saved from behind its head");
-    const std::size_t bytes = save_bare(sequence, range, out).value() + (held.bare ? 0 : capacity_.shape.state_bytes);
+    const std::size_t bytes = save_bare(sequence, range, out).value() + (held.bare ? 0 : capacity_.shape.fixed_bytes);
     require(bytes <= out.size(), "the state does not fit");
     return bytes;
 }
