@@ -2,10 +2,12 @@
 
 import os
 import signal
+import uuid
 
 import pytest
 
 from support.answers import assert_sound, prompt
+from support.metrics import record_of
 from support.servers import ENDLESS, completion, eventually, hold_the_seat, read_json
 from support.tiny_models import CACHE_KINDS
 
@@ -13,12 +15,11 @@ LONG = 8000
 
 
 def send_and_wait_for_its_hand_off(router, prefill, tokens):
-    before = len(prefill.call("/perf_metrics"))
-    connection = router.send("/v1/completions", completion(tokens))
-    eventually(lambda: len(prefill.call("/perf_metrics")) > before)
+    request_id = str(uuid.uuid4())
+    connection = router.send("/v1/completions", completion(tokens), {"X-Request-Id": request_id})
+    assert record_of(prefill, request_id)["outcome"] == "completed"
     eventually(lambda: router.workers("prefill")[0]["kv_tokens_in_use"] == 0)
-    [decode] = router.workers("decode")
-    assert decode["waiting_requests"] == 1
+    eventually(lambda: router.workers("decode")[0]["waiting_requests"] == 1)
     return connection
 
 
