@@ -62,7 +62,8 @@ def torment(seat, seed, ended):
     chance = random.Random(seed)
     counts = collections.Counter()
     for fault in itertools.cycle(chance.sample(["kill", "kill", "terminate", "stop", "partition"], 5)):
-        if ended.wait(chance.uniform(0.5, 6)):
+        # The first comes early, so that a short run on a fast machine meets it too.
+        if ended.wait(chance.uniform(0.5, 6) / (1 if counts else 6)):
             return counts
         getattr(seat, fault)(lambda: ended.wait(chance.choice(PAUSES)))
         counts[fault] += 1
