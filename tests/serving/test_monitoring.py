@@ -114,6 +114,7 @@ def test_a_queue_shows_in_the_gauges_and_then_in_the_record(cluster):
         read_json(ask(router, "one-too-many", completion(prompt(5))), 429)
         waited = time.monotonic() - since
         seated.close()
+        record_of(decode, "seated")
     finally:
         cluster.prefill.process.send_signal(signal.SIGCONT)
     read_json(queued)
@@ -214,6 +215,7 @@ def test_lost_workers_show_as_a_fallback_and_a_move_and_their_series_go(launch, 
     cluster = start_cluster(launch, tiny())
     router = cluster.router
     router.complete(prompt(100))
+    router.wait_until_idle()
     assert cluster.prefill.id in read_text(router, "/metrics")
 
     cluster.prefill.process.send_signal(signal.SIGSTOP)

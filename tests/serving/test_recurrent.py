@@ -35,7 +35,8 @@ def test_a_hand_off_that_breaks_before_the_state_goes_back_to_the_cached_prefix(
     model = tiny(architecture=architecture)
     router = launch.router("--local-prefill=never")
     launch.joined(router, model, "decode")
-    prefill = launch.joined(router, model, "prefill")
+    # With no attention, it would be done before it could be killed.
+    prefill = launch.joined(router, model, "prefill", f"--chunk-tokens={1 if architecture == 'mamba2' else 64}")
     tokens = prompt(8000)
     router.complete(tokens[:300], max_tokens=1)
     connection = router.send("/v1/completions", completion(tokens))
