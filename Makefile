@@ -11,12 +11,17 @@ LLAMA_BUILD ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),cuda cpu,cp
 # Each compiler takes up to a gigabyte.
 JOBS ?= $(shell nproc)
 MARKERS = not slow
+SANITIZERS = asan tsan
 CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.cu')
+
+# clang-tidy spends most of its time parsing, so it gets these precompiled. Every file must then have the same flags.
+TIDY_HEADERS = algorithm chrono expected filesystem format functional map memory ranges string thread vector
+TIDY_FLAGS = -O2 -DNDEBUG -fPIC -fvisibility=hidden -isystem$(PREFIX)/include
 
 # The tests load NIXL from its own wheel, whose dependencies would bring PyTorch.
 NIXL := build/nixl/.nixl_cu12.mesonpy.libs/libnixl_capi.so
 
-.PHONY: run build test test-all test-install test-aarch64 wheel conda-package sanitize gpu-check figures lint format configure clean
+.PHONY: run build test test-all test-install test-aarch64 wheel conda-package sanitize build-sanitized gpu-check figures lint format configure clean
 
 # make run ARGS="model.gguf --port 8080"
 run: build
@@ -51,10 +56,12 @@ conda-package: | build/rattler
 	build/rattler/bin/rattler-build build --recipe packaging/recipe.yaml --output-dir dist/conda
 
 # The transfer and scheduling tests, under ASan with UBSan, and under TSan.
-sanitize: .conda/ready
-	for preset in asan tsan; do \
-		cmake --preset $$preset --log-level=warning && cmake --build build/$$preset -j $(JOBS) && \
-		ctest --test-dir build/$$preset --output-on-failure || exit 1; \
+sanitize: build-sanitized
+	for preset in $(SANITIZERS); do ctest --test-dir build/$$preset --output-on-failure || exit 1; done
+
+build-sanitized: .conda/ready
+	for preset in $(SANITIZERS); do \
+		cmake --preset $$preset --log-level=warning && cmake --build build/$$preset -j $(JOBS) || exit 1; \
 	done
 
 # A bundle that tests and times the transfer engine on any machine with a GPU. This one needs none.
@@ -72,7 +79,10 @@ lint: configure
 	ruff format --check
 	ruff check
 	mypy
-	run-clang-tidy -quiet -hide-progress -j $(JOBS) -p build/release -extra-arg=-isystem$(PREFIX)/include \
+	printf '#include <%s>\n' $(TIDY_HEADERS) > build/tidy.hpp
+	clang++-22 -std=c++23 $(TIDY_FLAGS) -fpch-instantiate-templates build/tidy.hpp -o build/tidy.pch
+	run-clang-tidy -quiet -hide-progress -j $(JOBS) -p build/release \
+		$(addprefix -extra-arg=,$(TIDY_FLAGS) -include-pch $(CURDIR)/build/tidy.pch) \
 		'^$(CURDIR)/(src|python|tests|benchmarks|examples)/'
 
 format: .conda/ready
