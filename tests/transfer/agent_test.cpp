@@ -192,7 +192,10 @@ TEST_P(Lifetimes, TwoHundredPeersOnOneAgent) {
     std::vector<Peer> peers;
     std::vector<Transfer> writes;
     std::string expected;
+    // A library opens a connection so slowly that the last of 200 in a queue could pass the limit on connecting.
+    const std::uint64_t at_once = library_paths().empty() ? 200 : 20;
     for (std::uint64_t i = 0; i < 200; ++i) {
+        if (i >= at_once) must(writes[i - at_once].wait());
         Agent& agent = agents.emplace_back(must(Agent::create(GetParam().options(std::to_string(i)))));
         const Buffer& buffer = buffers.emplace_back(
             make_buffer(agent, {.size = kib, .allocated = GetParam().allocated, .device = GetParam().device}, i));
@@ -200,6 +203,7 @@ TEST_P(Lifetimes, TwoHundredPeersOnOneAgent) {
         peers.push_back(must(agent.connect(metadata)));
         writes.push_back(peers.back().write({buffer.all()}, {{remote.region, i * kib, kib}}, {.notification = ""}));
     }
+    for (Transfer& write : writes) must(write.wait());
     std::set<std::string> senders;
     for (const Message& message : far->receive(200)) senders.insert(message.peer);
     EXPECT_EQ(senders.size(), 200);
