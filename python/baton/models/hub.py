@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-import httpx
 from huggingface_hub import RepoFile, constants, errors, get_cached_repo_tree, list_repo_tree, snapshot_download
+from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from .choice import Checkpoint, Chooser, Gguf
