@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.28)
+cmake_minimum_required(VERSION 4.4)
 project(baton VERSION 0.1.0 LANGUAGES CXX)
 
 option(BATON_SERVING "Build the server and the baton command, which need llama.cpp" ON)
@@ -6,8 +6,8 @@ option(BATON_PYTHON "Build the Python package" ON)
 option(BATON_TESTS "Build the tests" OFF)
 set(BATON_SANITIZE "" CACHE STRING "Value for -fsanitize, such as address,undefined or thread")
 
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 15)
-  message(FATAL_ERROR "Baton needs GCC 15 or later, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}. "
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Baton needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}. "
     "The environment in environment.yml has one.")
 endif()
 

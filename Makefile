@@ -104,7 +104,7 @@ build/rattler:
 	"$(CONDA)" create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge rattler-build
 
 $(NIXL): | .conda/ready
-	.conda/bin/python -m pip install --quiet --no-deps --upgrade --target build/nixl nixl-cu12==1.4.1
+	.conda/bin/python -m pip install --quiet --no-deps --upgrade --target build/nixl nixl-cu12==1.6.0
 
 .conda/ready: environment.yml
 	@test -n "$(CONDA)" || { echo "error: no micromamba, mamba or conda; get one at https://mamba.readthedocs.io" >&2; exit 1; }

@@ -3,9 +3,9 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - gxx=15
+  - gxx=16
   - binutils
-  - cmake=4
+  - cmake=4.4
   - ninja
   - pkg-config
   - ccache
@@ -17,6 +17,7 @@ dependencies:
   - prometheus-cpp=1.3
   - xxhash=0.8
   - pcre2=10
+  # llama.cpp's package does not go with OpenSSL 4.
   - openssl=3
   - libcurl=8
   - curl
@@ -25,34 +26,34 @@ dependencies:
   - libpng=1.6
   - libwebp-base=1
   - gtest=1
-  - nanobind=2
-  - scikit-build-core
-  - auditwheel
   - patchelf
   - hdrhistogram-c
-  - python=3.12
-  - pip
-  - jinja2=3.1
-  - llguidance=1.7
-  - huggingface_hub>=1.32,<2
-  - httpx
-  - tqdm
-  - gguf=0.17
-  - numpy=2
-  - safetensors
-  - pyarrow-core
-  - libparquet
-  - openai=2
-  - pytest
-  - prometheus_client
-  - selenium=4
-  - pyyaml
   - etcd
   - mesa-lavapipe
-  - ruff
-  - mypy
   - clang-22
   - clang-tools=22
   - clang-format=22
   - cuda-cudart-dev>=12.9
   - ucx=1.22
+  # The oldest that the package supports.
+  - python=3.12
+  - pip
+  - pip:
+      - nanobind==3.*
+      - scikit-build-core==1.*
+      - auditwheel
+      - jinja2==3.1.*
+      - llguidance==1.9.*  # The last whose wheel exports its C interface.
+      - huggingface_hub==2.*
+      - tqdm
+      - gguf==0.19.*
+      - numpy==2.*
+      - safetensors
+      - pyarrow
+      - openai==3.*
+      - pytest
+      - prometheus_client
+      - selenium==4.*
+      - pyyaml
+      - ruff==0.17.*
+      - mypy==2.5.*

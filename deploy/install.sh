@@ -10,7 +10,7 @@ trap 'rm -rf "$work"' EXIT
 
 for_development='ccache|gtest|scikit-build-core|auditwheel|patchelf|ruff|mypy|clang-tools|clang-format'
 for_development+='|pytest|openai|prometheus_client|selenium|pyyaml|etcd|mesa-lavapipe'
-for_building=(gxx binutils cmake ninja pkg-config libboost-devel cli11 nanobind clang-22 cuda-cudart-dev)
+for_building=(gxx binutils cmake ninja pkg-config libboost-devel cli11 clang-22 cuda-cudart-dev)
 
 # A build sees no driver, so the solver is told which CUDA to expect.
 if [ "$kind" = cuda ]; then export CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-12.9}; fi
@@ -25,4 +25,5 @@ cmake -S . -B "$work/build" -G Ninja -DCMAKE_CXX_COMPILER="$prefix/bin/g++" -DPy
 cmake --build "$work/build" --parallel "$(nproc)" --target baton baton_python
 for component in program python; do cmake --install "$work/build" --component $component --strip; done
 
+"$prefix/bin/python" -m pip uninstall --yes nanobind
 micromamba remove --yes --prefix "$prefix" "${for_building[@]}"

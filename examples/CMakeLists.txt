@@ -1,7 +1,7 @@
 # A project of its own, which uses an installed Baton:
 #   cmake -S examples -B build/examples -DCMAKE_PREFIX_PATH=PREFIX && cmake --build build/examples
 
-cmake_minimum_required(VERSION 3.28)
+cmake_minimum_required(VERSION 4.4)
 project(baton_examples LANGUAGES CXX)
 
 find_package(baton 0.1 REQUIRED)

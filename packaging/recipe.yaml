@@ -14,16 +14,16 @@ build:
 
 requirements:
   build:
-    - gxx_${{ target_platform }} 15.*
+    - gxx_${{ target_platform }} 16.*
     - sysroot_${{ target_platform }} 2.34.*
     - clang-22
-    - cmake
+    - cmake >=4.4
     - ninja
   host:
     - python 3.12.*
     - pip
     - scikit-build-core
-    - nanobind 2.*
+    - nanobind >=2.12,<4
     - llama.cpp 9222.* cpu*
     - libboost-devel 1.91.*
     - cli11 2.*
@@ -51,11 +51,10 @@ requirements:
     - python
     - llama.cpp 9222.*
     - jinja2 >=3.1
-    - llguidance >=1.7,<2
+    - llguidance >=1.7,<1.10
     - numpy >=2
     - gguf >=0.17
-    - httpx
-    - huggingface_hub >=1.32,<2
+    - huggingface_hub >=1.32,<3
     - pyarrow-core
     - libparquet
     - safetensors

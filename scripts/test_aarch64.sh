@@ -12,7 +12,7 @@ if [[ ! -f $googletest/CMakeLists.txt ]]; then
 fi
 
 create() { [[ -d $1/conda-meta ]] || "$CONDA" create --yes --quiet --override-channels -c conda-forge --prefix "$@"; }
-create "$folder/tools" gxx_impl_linux-aarch64=15 sysroot_linux-aarch64=2.34 qemu-execve-aarch64
+create "$folder/tools" gxx_impl_linux-aarch64=16 sysroot_linux-aarch64=2.34 qemu-execve-aarch64
 CONDA_SUBDIR=linux-aarch64 create "$folder/libraries" openssl=3 libstdcxx
 
 cross=(-G Ninja --toolchain "$PWD/cmake/aarch64.cmake" --log-level=warning -DCMAKE_CXX_COMPILER_LAUNCHER=ccache)

@@ -81,4 +81,4 @@ class ProtocolError(Error):
     kind = "protocol"
 
 
-BY_KIND = {error.kind: error for error in (Error, *Error.__subclasses__())}
+BY_KIND = {Error.kind: Error} | {error.kind: error for error in Error.__subclasses__()}

@@ -110,7 +110,7 @@ def test_the_images_own_command_asks_for_an_api_key(launch):
 def test_the_image_removes_only_packages_that_it_installed():
     [removed] = re.findall(r"for_building=\((.*)\)", (DEPLOY / "install.sh").read_text())
     installed = yaml.safe_load((DEPLOY.parent / "environment.yml").read_text())["dependencies"]
-    assert set(removed.split()) <= {re.split("[=<> ]", package)[0] for package in installed}
+    assert set(removed.split()) <= {re.split("[=<> ]", package)[0] for package in installed if isinstance(package, str)}
 
 
 @pytest.fixture

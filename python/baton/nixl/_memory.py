@@ -55,7 +55,7 @@ class Memory:
         array = np.frombuffer(region, np.uint8)
         self._allocations[region.id] = _Allocation(array.ctypes.data, region, weakref.ref(array))
         # Not at exit, when the agent must first send what it has queued.
-        weakref.finalize(array, _close, region, self._allocations).atexit = False  # type: ignore[misc]
+        weakref.finalize(array, _close, region, self._allocations).atexit = False
         return array
 
     def register(self, descs: nixlRegDList) -> None:
