@@ -6,7 +6,8 @@ import string
 import numpy as np
 import pytest
 
-from support.llama_tools import last_logits, run_tool, tokenize
+from support.llama_tools import last_logits, tokenize
+from support.servers import Launcher
 from support.tiny_models import ARCHITECTURES, IM_END, IM_START, write_tiny_model
 
 
@@ -22,9 +23,10 @@ def test_the_start_of_a_long_prompt_changes_the_logits(model):
     assert np.abs(intact - changed).max() > 0.3
 
 
-def test_greedy_output_is_varied_with_a_quantised_cache(model):
-    options = ("-n", 48, "--temp", 0, "-t", 1, "-c", 256, "-no-cnv", "-fa", "on", "-ctk", "q8_0", "-ctv", "q8_0")
-    assert len(set(run_tool("llama-completion", "-m", model, "-p", "Hello", "--no-display-prompt", *options))) > 12
+def test_greedy_output_is_varied_with_a_quantised_cache(model, tmp_path):
+    with Launcher(tmp_path) as launch:
+        reply = launch.lone_worker(model, "--device=none", "--kv-type=q8_0").complete("Hello", max_tokens=48)
+    assert len(set(reply["choices"][0]["logprobs"]["tokens"])) > 12
 
 
 def test_bytes_are_their_own_ids(tmp_path):
