@@ -10,6 +10,8 @@ LLAMA_BUILD ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),cuda cpu,cp
 
 # Each compiler takes up to a gigabyte.
 JOBS ?= $(shell nproc)
+# ON compiles each target as one file: a third of the time from cold, but a slow rebuild.
+UNITY ?= OFF
 MARKERS = not slow
 SANITIZERS = asan tsan
 CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.cu')
@@ -74,14 +76,15 @@ figures: export BATON_NIXL_LIBRARY = $(CURDIR)/$(NIXL)
 figures: build $(NIXL)
 	python benchmarks/figures.py $(ONLY)
 
-lint: configure
+lint: .conda/ready
 	@clang-format --dry-run --Werror $(CXX_FILES)
 	ruff format --check
 	ruff check
 	mypy
+	cmake --preset release -B build/lint --log-level=warning
 	printf '#include <%s>\n' $(TIDY_HEADERS) > build/tidy.hpp
 	clang++-22 -std=c++23 $(TIDY_FLAGS) -fpch-instantiate-templates build/tidy.hpp -o build/tidy.pch
-	run-clang-tidy -quiet -hide-progress -j $(JOBS) -p build/release \
+	run-clang-tidy -quiet -hide-progress -j $(JOBS) -p build/lint \
 		$(addprefix -extra-arg=,$(TIDY_FLAGS) -include-pch $(CURDIR)/build/tidy.pch) \
 		'^$(CURDIR)/(src|python|tests|benchmarks|examples)/'
 
@@ -91,7 +94,7 @@ format: .conda/ready
 	ruff format
 
 configure: .conda/ready
-	cmake --preset release --log-level=warning -U "llama_*" -U "ggml_DIR" -U "GGML_*"
+	cmake --preset release --log-level=warning -DCMAKE_UNITY_BUILD=$(UNITY) -U "llama_*" -U "ggml_DIR" -U "GGML_*"
 
 build/browser:
 	"$(CONDA)" create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge firefox geckodriver

@@ -9,7 +9,7 @@ namespace baton::model {
 namespace {
 
 /// Merging takes some forty bytes of memory for each byte of a word.
-constexpr std::size_t max_word_bytes = 16 << 10;
+constexpr std::size_t max_merged_word_bytes = 16 << 10;
 
 std::string_view text_at(const gguf_context& metadata, const char* name) {
     const std::int64_t key = gguf_find_key(&metadata, name);
@@ -135,7 +135,7 @@ bool BytePairs::append(std::string_view text, std::vector<Token>& tokens) const 
     for (const std::string_view word : *words) {
         if (const auto whole = words_.find(word); whole != words_.end()) {
             tokens.push_back(whole->second);
-        } else if (word.size() > max_word_bytes || !merger.append(word, tokens)) {
+        } else if (word.size() > max_merged_word_bytes || !merger.append(word, tokens)) {
             tokens.resize(start);
             return false;
         }

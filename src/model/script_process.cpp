@@ -14,7 +14,7 @@
 namespace baton::model {
 namespace {
 
-constexpr std::string_view script =
+constexpr std::string_view sandbox_script =
 #include "sandbox_script.inc"
     ;
 
@@ -49,7 +49,7 @@ Result<std::unique_ptr<ScriptProcess>> ScriptProcess::start(const std::filesyste
     const Fd childs_end(ends[1]);
 
     // The script arrives on standard input. -E and -P keep PYTHONPATH and the current directory out of its imports.
-    const std::string loader = std::format("import sys; exec(sys.stdin.buffer.read({}))", script.size());
+    const std::string loader = std::format("import sys; exec(sys.stdin.buffer.read({}))", sandbox_script.size());
     const ChildProcess::Options options{.command = {python.string(), "-E", "-P", "-c", loader, "baton-sandbox"},
                                         .input = childs_end.get(),
                                         .output = childs_end.get(),
@@ -62,7 +62,7 @@ Result<std::unique_ptr<ScriptProcess>> ScriptProcess::start(const std::filesyste
         finished.acquire();
     });
     BATON_TRY(outcome.get());
-    BATON_TRY(process->write(script, deadline));
+    BATON_TRY(process->write(sandbox_script, deadline));
     return process;
 }
 

@@ -69,8 +69,8 @@ Prepared prepare_with(std::string_view body, const ServedModel& model) {
     return outcome_of([&] { return function(leading..., body, model); });
 }
 
-constexpr Prepare prepare_completions = prepare_with<prepare_job, Endpoint::completions>;
-constexpr Prepare prepare_chat = prepare_with<prepare_job, Endpoint::chat>;
+constexpr Prepare prepare_completions_job = prepare_with<prepare_job, Endpoint::completions>;
+constexpr Prepare prepare_chat_job = prepare_with<prepare_job, Endpoint::chat>;
 
 http::Response no_model() {
     return http::error_response({Errc::unavailable, "no model is being served yet; try again shortly"});
@@ -154,7 +154,7 @@ public:
     // NOLINTNEXTLINE(performance-unnecessary-value-param): every handler has this signature.
     void probe(http::Request request, http::Reply reply) {
         const auto id =
-            open(prepare_completions, std::string(probe_body), identify(request, std::move(reply), "probe-"));
+            open(prepare_completions_job, std::string(probe_body), identify(request, std::move(reply), "probe-"));
         if (!id) return;
         auto& deadline = completions_.at(*id).deadline.emplace(io_, probe_timeout);
         deadline.async_wait([weak = weak_from_this(), id = *id](boost::system::error_code /*cancelled*/) {
@@ -281,8 +281,8 @@ private:
 Api::Api(boost::asio::io_context& io, http::Server& server, generation::Generator& generator, ImageSources images,
          generation::TwoSteps* steps)
     : state_(std::make_shared<State>(io, generator, std::move(images), steps)) {
-    server.route("POST", "/v1/completions", state_->completer(prepare_completions, "cmpl-"));
-    server.route("POST", "/v1/chat/completions", state_->completer(prepare_chat, "chatcmpl-"));
+    server.route("POST", "/v1/completions", state_->completer(prepare_completions_job, "cmpl-"));
+    server.route("POST", "/v1/chat/completions", state_->completer(prepare_chat_job, "chatcmpl-"));
     server.route("POST", "/tokenize", state_->handler(&State::answer<prepare_with<answer_tokenize>>));
     server.route("POST", "/detokenize", state_->handler(&State::answer<prepare_with<answer_detokenize>>));
     server.route("GET", "/tokenizer_info", state_->handler(&State::describe_tokenizer));

@@ -13,7 +13,7 @@ target_include_directories(simulated_cuda SYSTEM PRIVATE ${BATON_CUDA_INCLUDE_DI
 set_target_properties(simulated_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/simulated_cuda)
 
-# The sanitizers' builds compile each target as one file, which these two were not written for.
+# CI and the sanitizers' builds compile each target as one file, which these two were not written for.
 set_target_properties(transfer_test_support simulated_cuda PROPERTIES UNITY_BUILD OFF)
 
 add_executable(transfer_puppet puppet/main.cpp)
