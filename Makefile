@@ -12,6 +12,7 @@ LLAMA_BUILD ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),cuda cpu,cp
 JOBS ?= $(shell nproc)
 # ON compiles each target as one file: a third of the time from cold, but a slow rebuild.
 UNITY ?= OFF
+CONFIGURE = cmake --preset release --log-level=warning -U "llama_*" -U "ggml_DIR" -U "GGML_*"
 MARKERS = not slow
 SANITIZERS = asan tsan
 CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.cu')
@@ -81,7 +82,7 @@ lint: .conda/ready
 	ruff format --check
 	ruff check
 	mypy
-	cmake --preset release -B build/lint --log-level=warning
+	$(CONFIGURE) -B build/lint
 	printf '#include <%s>\n' $(TIDY_HEADERS) > build/tidy.hpp
 	clang++-22 -std=c++23 $(TIDY_FLAGS) -fpch-instantiate-templates build/tidy.hpp -o build/tidy.pch
 	run-clang-tidy -quiet -hide-progress -j $(JOBS) -p build/lint \
@@ -94,7 +95,7 @@ format: .conda/ready
 	ruff format
 
 configure: .conda/ready
-	cmake --preset release --log-level=warning -DCMAKE_UNITY_BUILD=$(UNITY) -U "llama_*" -U "ggml_DIR" -U "GGML_*"
+	$(CONFIGURE) -DCMAKE_UNITY_BUILD=$(UNITY)
 
 build/browser:
 	"$(CONDA)" create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge firefox geckodriver
