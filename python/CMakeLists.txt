@@ -1,8 +1,11 @@
 find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-# No version: nanobind matches only its own major one, and conda-forge's 2 does as well as PyPI's 3.
+# A version given here would match only one major version, and conda-forge's 2 does as well as PyPI's 3.
 find_package(nanobind CONFIG REQUIRED)
+if(nanobind_VERSION VERSION_LESS 2.12)
+  message(FATAL_ERROR "Baton needs nanobind 2.12 or later, and ${nanobind_DIR} has ${nanobind_VERSION}.")
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
 # A wheel uses the stable ABI, so one serves every Python from 3.12 on.
